@@ -1,0 +1,60 @@
+"""The demo's data sets."""
+
+import random
+from collections.abc import Callable
+from typing import NamedTuple
+
+import polars as pl
+
+from ..core.types import Json
+
+_SUBJECTS = ["Mill", "River", "Weir", "Canal", "Lock", "Bridge", "Turbine", "Aqueduct", "Sluice"]
+# comment, chance of being marked minor, range of the size change
+_HUMAN_EDITS = [
+    ("fix typo", 0.85, (-3, 3)),
+    ("copyedit", 0.6, (-40, 40)),
+    ("/* History */ add a source", 0.05, (120, 900)),
+    ("expand the lead", 0.03, (200, 2500)),
+    ("revert unsourced change", 0.4, (-900, -20)),
+    ("", 0.15, (-200, 300)),
+]
+_BOT_EDITS = [
+    ("LinkBot", "Rescuing {} sources and tagging 0 as dead", 0.02, (150, 700)),
+    ("DateBot", "Dating {} maintenance tags", 0.98, (15, 60)),
+    ("Tidyhand", "Moving {} categories per request", 0.97, (-9, 9)),
+]
+
+
+def generated_edits(count: int = 6000, seed: int = 0) -> pl.DataFrame:
+    """Edits by made-up users, among them a script that runs without the bot flag."""
+    chance = random.Random(seed)
+    rows = []
+    for number in range(1, count + 1):
+        bot, new = chance.random() < 0.25, False
+        if bot:
+            user, comment, minor, sizes = chance.choice(_BOT_EDITS)
+            comment = comment.format(chance.randint(1, 9))
+            if chance.random() < 0.01:
+                user, bot = f"Visitor{chance.randint(900, 999)}", False
+        else:
+            user = f"Editor{int(chance.paretovariate(0.6)) % 400}"
+            comment, minor, sizes = chance.choice(_HUMAN_EDITS)
+            if chance.random() < 0.2:
+                user, minor = f"192.0.2.{chance.randint(1, 254)}", 0
+            elif new := chance.random() < 0.08:
+                comment, minor, sizes = chance.choice(["start", "stub", ""]), 0, (600, 6000)
+        title = f"{'Talk:' * (chance.random() < 0.1)}{chance.choice(_SUBJECTS)} {chance.randint(1, 300)}"
+        labels = {"bot": bot, "minor": chance.random() < minor, "new": new}
+        edit = {"id": number, "wiki": "demowiki", "title": title, "user": user, "comment": comment}
+        rows.append(edit | {"delta": chance.randint(*sizes)} | labels)
+    return pl.DataFrame(rows)
+
+
+class Demo(NamedTuple):
+    kind: str
+    about: str
+    rows: Callable[[], pl.DataFrame]
+    options: Json
+
+
+DEMOS = [Demo("edits", "a generated sample, not real wiki edits", generated_edits, {})]

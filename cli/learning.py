@@ -1,0 +1,101 @@
+"""The commands that run flows."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..core.errors import HeadraceError, InputError, choices
+from ..core.types import Json
+from ..models.kinds import Kind
+from ..models.settings import Settings
+from .options import given, json_option, option_for, store_option
+
+file_option = click.option(
+    "--file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="headrace.toml",
+    help="The project file.  [default: headrace.toml]",
+)
+
+
+def learn(settings: Settings) -> Json:
+    from ..flows.one_off import run_once
+    from .output import progress_bar
+
+    with progress_bar("Starting"):
+        return run_once(settings)
+
+
+def learning_command(kind: Kind) -> click.Command:
+    def command(as_json: bool, **values: Any) -> None:
+        from .output import print_result
+
+        print_result(learn(kind.settings.parse(given(values))), as_json)
+
+    fields = kind.settings.model_fields
+    source = fields["source"]
+    default = "" if source.is_required() else f" By default {source.default}"
+    options = [option_for(name, fields[name]) for name in kind.settings.in_order_of_use()[1:]]
+    return json_option(
+        click.Command(
+            kind.name,
+            callback=command,
+            params=[click.Argument(["source"], required=source.is_required()), *options],
+            help=f"{kind.purpose}\n\nSOURCE: {source.description}{default}\n\n"
+            "Run the same command again to learn what is new.",
+            short_help=kind.purpose,
+            epilog=f"Example: headrace {kind.name} {kind.example}",
+        )
+    )
+
+
+@click.command(epilog="Example: headrace run tickets")
+@click.argument("names", nargs=-1)
+@file_option
+@store_option
+@json_option
+def run(names: tuple[str, ...], file: Path, store: str | None, as_json: bool) -> None:
+    """Run the pipelines of headrace.toml once: those named, or all.
+
+    With --json, it prints an object if one pipeline is named, and otherwise an array.
+    """
+    from ..flows.pipelines import read_project
+    from .output import complain, print_json, print_result
+
+    project = read_project(file, store)
+    known = [*project.pipelines, *project.problems]
+    if not known:
+        raise InputError(f"{file} is missing or has no pipelines. Add a [pipelines.NAME] table.")
+    for name in set(names) - set(known):
+        raise InputError(f'{file} has no pipeline "{name}". {choices(name, known, "pipelines")}')
+    results, statuses = [], []
+    for name in names or known:
+        try:
+            if name in project.problems:
+                raise InputError(project.problems[name])
+            results.append(learn(project.pipelines[name].settings))
+        except HeadraceError as error:
+            complain(error if name in project.problems else f"{name}: {error}")
+            statuses.append(error.exit_status)
+            continue
+        if len(names) == 1 or not as_json:
+            print_result(results[-1], as_json)
+    if as_json and len(names) != 1:
+        print_json(results)
+    sys.exit(min(statuses, default=0))
+
+
+@click.command(epilog="Example: headrace serve --port 4300")
+@click.option("--port", type=click.IntRange(0, 65535), default=4200, show_default=True)
+@file_option
+@store_option
+def serve(port: int, file: Path, store: str | None) -> None:
+    """Start the Prefect server and UI, and run the pipelines on their schedules."""
+    from ..flows import serving
+
+    try:
+        serving.serve(file, store, port, click.echo)
+    except KeyboardInterrupt:
+        click.echo("Stopped.", err=True)

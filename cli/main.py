@@ -1,0 +1,43 @@
+"""The `headrace` command."""
+
+import sys
+
+import click
+
+from ..core.errors import HeadraceError
+from ..models.kinds import KINDS
+from .demo import demo
+from .inspecting import history, list_models, rejects, show
+from .learning import learning_command, run, serve
+from .predicting import predict
+
+
+class _InOrder(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(
+    "headrace",
+    cls=_InOrder,
+    commands=[
+        demo,
+        *map(learning_command, KINDS.values()),
+        *(run, serve, list_models, show, history, rejects, predict),
+    ],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Example: headrace demo",
+)
+@click.version_option(package_name="headrace")
+def cli() -> None:
+    """Keep machine-learning models up to date on data that keeps arriving."""
+
+
+def main() -> None:
+    try:
+        cli()
+    except HeadraceError as error:
+        from .output import complain
+
+        complain(error)
+        sys.exit(error.exit_status)

@@ -1,0 +1,1 @@
+"""Errors and the few types that every layer shares."""

@@ -1,0 +1,51 @@
+"""The parts of a report, free of any medium. The terminal, Markdown and HTML each draw them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from .types import Json
+
+Cell: TypeAlias = str | int | float | None
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    caption: str = ""
+    # Whether the short summary after a run shows it too.
+    is_brief: bool = False
+
+
+@dataclass(frozen=True)
+class Plot:
+    """Named series of (x, y) points."""
+
+    title: str
+    x_label: str
+    y_label: str
+    series: dict[str, Sequence[Sequence[float | None]]]
+    style: Literal["lines", "curves", "points"] = "lines"
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Counts of what was true (rows) against what was predicted (columns)."""
+
+    title: str
+    names: Sequence[str]
+    counts: Sequence[Sequence[int]]
+
+
+Block: TypeAlias = Table | Plot | Matrix
+
+
+@dataclass(frozen=True)
+class View:
+    """How a kind of model shows itself, from the JSON of its versions alone."""
+
+    # The metrics that lead, by key, with their names for people.
+    headline: dict[str, str]
+    blocks: Callable[[Json], list[Block]]

@@ -1,0 +1,39 @@
+"""Spreading work that releases the GIL over the cores."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Output = TypeVar("Output")
+
+# Each thread holds a batch, so this also bounds memory.
+MAX_THREADS = 8
+
+
+def thread_count() -> int:
+    """HEADRACE_THREADS, or else the cores that this process may use."""
+    if wanted := os.environ.get("HEADRACE_THREADS"):
+        return max(1, int(wanted))
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, MAX_THREADS)
+
+
+def map_in_order(
+    work: Callable[[Item], Output], items: Iterable[Item], threads: int | None = None
+) -> Iterator[Output]:
+    """Like `map` on threads, reading only as far ahead as there are threads."""
+    if thread_count() == 1:
+        yield from map(work, items)
+        return
+    threads = threads or thread_count()
+    with ThreadPoolExecutor(threads) as pool:
+        pending: deque[Future[Output]] = deque()
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

@@ -1,0 +1,11 @@
+"""The Prefect flows. Call one as a function, or use it as a subflow of your own."""
+
+from typing import TYPE_CHECKING
+
+from ..core.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from .definitions import learn_edits
+
+__all__ = ["learn_edits"]
+__getattr__ = lazy_exports(__name__, dict.fromkeys(__all__, ".definitions"))

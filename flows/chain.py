@@ -1,0 +1,95 @@
+"""The chain, written once, as a flow whose parameters are a kind's settings."""
+
+import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from ..core.types import Json
+from ..models.kinds import KINDS, Kind
+from ..models.settings import Settings
+from ..storage.workspace import Workspace, locate_store
+from ..tasks.prefect_tasks import download, evaluate, preprocess, store, train
+from ..tasks.steps import Steps
+from ..tasks.telemetry import untracked
+from .connection import connected
+
+with untracked():
+    from prefect import Flow
+    from prefect.runtime import flow_run
+
+
+_TASKS = Steps(download, preprocess, train, evaluate, store)
+
+
+class ChainFlow(Flow[..., Json]):
+    """A flow that, when called, checks its settings and finds a Prefect server by itself."""
+
+    def __call__(self, source: Any = None, **options: Any) -> Any:  # type: ignore[override]
+        kind: Kind = self.fn.kind  # type: ignore[attr-defined]
+        prefect_options = {k: options.pop(k) for k in ("return_state", "wait_for") if k in options}
+        workspace = Workspace(locate_store(options.get("store")))
+        # Parameters go to Prefect's database, so they hold neither rows nor secrets.
+        with _as_address(source, workspace) as address:
+            settings = kind.settings.parse(
+                options | ({} if source is None else {"source": address})
+            )
+            with untracked(), connected(workspace):
+                parameters = settings.model_dump(exclude_unset=True)
+                return super().__call__(**parameters, **prefect_options)
+
+
+@contextmanager
+def _as_address(source: Any, workspace: Workspace) -> Iterator[Any]:
+    """A data frame or array stands in a file for as long as the run takes."""
+    if source is None or isinstance(source, str) or hasattr(source, "__fspath__"):
+        yield source
+        return
+    from ..sources.frames import to_frame
+
+    with TemporaryDirectory(dir=workspace.folder("frames")) as folder:
+        to_frame(source).write_parquet(path := Path(folder, "dataframe.parquet"), compression="lz4")
+        yield path
+
+
+def chain_flow(kind_name: str) -> ChainFlow:
+    kind = KINDS[kind_name]
+
+    def learn(*values: Any, **named: Any) -> Json:
+        return _TASKS.run(kind.settings.parse(signature.bind(*values, **named).arguments))
+
+    def run_name() -> str:
+        return kind.settings.parse(flow_run.parameters).model_name
+
+    signature = _signature(kind.settings)
+    learn.__dict__.update(kind=kind, __signature__=signature)
+    learn.__name__ = learn.__qualname__ = kind.flow
+    learn.__module__, learn.__doc__ = str(__package__), kind.purpose
+    with untracked():
+        # The settings model validates, and words its complaints better.
+        return ChainFlow(
+            learn, flow_run_name=run_name, validate_parameters=False, persist_result=False
+        )
+
+
+def _signature(settings: type[Settings]) -> inspect.Signature:
+    """Prefect makes its form from a function's signature, so give it one parameter a setting."""
+    parameters: list[inspect.Parameter] = []
+    for name in settings.in_order_of_use():
+        field = settings.model_fields[name]
+        hints = (*field.metadata, Field(description=field.description))
+        parameters.append(
+            inspect.Parameter(
+                name,
+                inspect.Parameter.KEYWORD_ONLY
+                if parameters
+                else inspect.Parameter.POSITIONAL_OR_KEYWORD,
+                default=inspect.Parameter.empty if field.is_required() else field.default,
+                annotation=Annotated[field.annotation, *hints],
+            )
+        )
+    return inspect.Signature(parameters)

@@ -1,0 +1,50 @@
+"""Chooses the Prefect server for a run that is started by a call."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ..storage.workspace import Workspace
+from ..tasks.telemetry import untracked
+from . import private_server
+from .server import secret_file, served_address
+
+with untracked():
+    from prefect.context import FlowRunContext, TaskRunContext
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+    from prefect.settings import get_current_settings, temporary_settings
+
+
+@contextmanager
+def connected(workspace: Workspace) -> Iterator[None]:
+    """The user's own server, if Prefect has one; else the project's; else a private one."""
+    if get_current_settings().api.url or FlowRunContext.get() or TaskRunContext.get():
+        yield
+    elif address := served_address(workspace):
+        with _using(address, secret_file(workspace).read_text()):
+            yield
+    else:
+        server = private_server.borrow(workspace)
+        try:
+            with _using(server.address, server.secret):
+                yield
+        finally:
+            private_server.give_back(workspace)
+
+
+@contextmanager
+def _using(address: str, secret: str) -> Iterator[None]:
+    settings: dict[Any, Any] = {
+        "api.url": f"{address}/api",
+        "api.auth_string": secret,
+        "cloud.enable_orchestration_telemetry": False,
+        "telemetry.enable_resource_metrics": False,
+    }
+    with temporary_settings(settings, restore_defaults=["api.key"]):
+        try:
+            yield
+        finally:
+            # Task states and logs travel in the background, and the server may be about to stop.
+            EventsWorker.drain_all()
+            APILogWorker.drain_all()

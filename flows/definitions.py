@@ -1,0 +1,5 @@
+"""One flow for each kind of model."""
+
+from .chain import chain_flow
+
+learn_edits = chain_flow("edits")

@@ -1,0 +1,26 @@
+"""A run in a process that exists for it, and so may set Prefect up as it likes."""
+
+import gc
+import os
+from importlib import import_module
+
+from ..core.types import Json
+from ..models.kinds import KINDS
+from ..models.settings import Settings
+from ..storage.workspace import Workspace, locate_store
+from .private_server import start_early
+from .server import QUIET
+
+
+def run_once(settings: Settings) -> Json:
+    os.environ.update(QUIET)
+    # The caller prints the result or the error. Logs still go to the server, for the UI.
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    start_early(Workspace(locate_store(settings.store)))
+    kind = KINDS[settings.kind]
+    gc.disable()  # imports make no garbage, and collecting slows them by a third
+    flow = getattr(import_module(".definitions", __package__), kind.flow)
+    gc.freeze()
+    gc.enable()
+    result: Json = flow(**settings.model_dump(exclude_unset=True))
+    return result

@@ -1,0 +1,88 @@
+"""The pipelines of headrace.toml."""
+
+import tomllib
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim, CronSimError
+
+from ..core.durations import seconds_in
+from ..core.errors import InputError, choices
+from ..core.types import Json
+from ..models.kinds import find_kind
+from ..models.settings import Settings
+from ..sources.addresses import anchored
+from ..storage.workspace import DEFAULT_STORE, locate_store
+
+PROJECT_FILE = "headrace.toml"
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    name: str
+    settings: Settings
+    every: float | None = None
+    cron: str | None = None
+    timezone: str | None = None
+
+
+@dataclass(frozen=True)
+class Project:
+    """The pipelines that are in order, and for each of the others, what is wrong."""
+
+    store: str
+    pipelines: dict[str, Pipeline]
+    problems: dict[str, str]
+
+
+def read_project(path: Path, store: str | None) -> Project:
+    """A file that does not exist is a project with no pipelines."""
+    try:
+        document = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
+    except (tomllib.TOMLDecodeError, UnicodeError, OSError) as error:
+        raise InputError(f"{path}: {error}.") from None
+    for key in document.keys() - {"pipelines", "store"}:
+        raise InputError(
+            f'{path}: unknown key "{key}". {choices(key, ["pipelines", "store"], "keys")}'
+        )
+    tables = document.get("pipelines", {})
+    if not isinstance(tables, dict):
+        raise InputError(f"{path}: write each pipeline as a table, [pipelines.NAME].")
+    folder = str(path.parent.absolute())
+    default = anchored(str(document.get("store", DEFAULT_STORE)), folder)
+    project = Project(locate_store(store, default), {}, {})
+    for name, table in tables.items():
+        try:
+            project.pipelines[name] = _pipeline(name, table, folder, project.store)
+        except InputError as error:
+            project.problems[name] = f"{path}: [pipelines.{name}]: {error}"
+    return project
+
+
+def _pipeline(name: str, table: Json, folder: str, store: str) -> Pipeline:
+    if not isinstance(table, dict) or "kind" not in table:
+        raise InputError('The key "kind" is required.')
+    values = {key.replace("-", "_"): value for key, value in table.items()}
+    kind = find_kind(str(values.pop("kind")))
+    every, cron, timezone = (values.pop(key, None) for key in ("every", "cron", "timezone"))
+    for key in ("source", "store"):
+        if isinstance(values.get(key), str):
+            values[key] = anchored(values[key], folder)
+    settings = kind.settings.parse({"name": name, "store": store} | values)
+    kind.settings.parse(values | {"name": name})  # the name also names a deployment
+    if every is not None and cron is not None:
+        raise InputError('Give either "every" or "cron".')
+    try:
+        key, value = "every", every
+        seconds = None if every is None else seconds_in(str(every))
+        key, value = "cron", cron
+        if cron is not None:
+            CronSim(str(cron), datetime.now())
+        key, value = "timezone", timezone
+        if timezone is not None:
+            ZoneInfo(str(timezone))
+    except (ValueError, KeyError, OSError, CronSimError) as error:
+        raise InputError(f'"{value}" will not do for {key}: {error.args[0]}.') from None
+    return Pipeline(name, settings, seconds, cron, timezone)

@@ -1,0 +1,11 @@
+"""Algorithms on arrays, with scikit-learn's API. Nothing here reads or writes files."""
+
+from typing import TYPE_CHECKING
+
+from ..core.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from .classifier import OnlineClassifier
+
+__all__ = ["OnlineClassifier"]
+__getattr__ = lazy_exports(__name__, {"OnlineClassifier": ".classifier"})

@@ -1,0 +1,11 @@
+"""A kind of model is its settings, features, learner and metrics. `load` opens a stored one."""
+
+from typing import TYPE_CHECKING
+
+from ..core.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from .loading import LoadedModel, load
+
+__all__ = ["LoadedModel", "load"]
+__getattr__ = lazy_exports(__name__, dict.fromkeys(__all__, ".loading"))

@@ -1,0 +1,82 @@
+"""What the chain needs from a kind of model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import polars as pl
+
+from ..core.array import Array
+from ..core.types import Json, State
+from ..sources.columns import Column
+from ..sources.delivery import Piece
+from ..sources.reader import Chunk
+from .batches import Batches
+from .sample import Sample
+
+
+class Features(ABC):
+    """Turns rows into a learner's input. It learns nothing, so it can run on many threads.
+
+    `schema` holds what the first run decided about the columns.
+    """
+
+    def __init__(self, settings: Any, schema: Json) -> None:
+        self.settings = settings
+        self.schema = schema
+
+    @classmethod
+    def infer(cls, settings: Any, pieces: Sequence[Piece], notes: list[str]) -> Json:
+        """Decide the schema from a first run's rows, and say what was decided."""
+        return {}
+
+    @abstractmethod
+    def columns(self, training: bool) -> list[Column]: ...
+
+    @abstractmethod
+    def build(self, chunk: Chunk, training: bool) -> tuple[pl.DataFrame, Array | None]:
+        """A row of features for each row, and which rows concern the model, if not all.
+
+        It may add to `chunk.problems`.
+        """
+
+    @property
+    def id_column(self) -> str | None:
+        """The column that `predict` copies to its output."""
+        return self.settings.id or self.schema.get("id")
+
+
+class Model(ABC):
+    """A learner's state, with the tally of the run that made it."""
+
+    features_class: ClassVar[type[Features]]
+
+    def __init__(self, features: Any, state: State | None) -> None:
+        self.features = features
+        self.settings = features.settings
+        self.sample = Sample(self.settings.seed, state["sample"] if state else None)
+
+    @abstractmethod
+    def begin_run(self) -> None:
+        """Clear the tally."""
+
+    @abstractmethod
+    def learn(self, batches: Batches, live: Any) -> int:
+        """Score and learn one slice of a run, and return the count of rows learned.
+
+        `batches` can be read many times. `live` is the live version, if any, and stays frozen.
+        """
+
+    @abstractmethod
+    def metrics(self) -> Json:
+        """The run's scores."""
+
+    @abstractmethod
+    def describe(self) -> Json:
+        """What the model has learned, for people."""
+
+    @abstractmethod
+    def predict(self, batch: pl.DataFrame, explain: bool) -> pl.DataFrame: ...
+
+    def to_state(self) -> State:
+        return {"sample": self.sample.to_state()}

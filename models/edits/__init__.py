@@ -1,0 +1,1 @@
+"""Bot, minor and new, for the edits of a wiki."""

@@ -1,0 +1,50 @@
+"""The kinds of model. Importing this loads their settings, and none of their learners."""
+
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from ..core.blocks import View
+from ..core.errors import InputError, choices
+from .edits.settings import EditsSettings
+from .settings import Settings
+
+if TYPE_CHECKING:
+    from .base import Model
+
+
+@dataclass(frozen=True)
+class Kind:
+    settings: type[Settings]
+    flow: str
+    example: str
+
+    @property
+    def name(self) -> str:
+        return self.settings.kind
+
+    @property
+    def purpose(self) -> str:
+        return str(self.settings.__doc__)
+
+    @property
+    def view(self) -> View:
+        view: View = import_module(f".{self.name}.view", __package__).VIEW
+        return view
+
+    @property
+    def model(self) -> "type[Model]":
+        model: type[Model] = import_module(f".{self.name}.model", __package__).MODEL
+        return model
+
+
+KINDS = {
+    kind.name: kind
+    for kind in (Kind(EditsSettings, "learn_edits", "de.wikipedia.org --contact you@example.org"),)
+}
+
+
+def find_kind(name: str) -> Kind:
+    if name not in KINDS:
+        raise InputError(f'There is no kind of model "{name}". {choices(name, KINDS, "kinds")}')
+    return KINDS[name]

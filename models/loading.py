@@ -1,0 +1,127 @@
+"""Stored models, opened to predict. Nothing here imports Prefect."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ..core.errors import InputError
+from ..core.threads import map_in_order
+from ..core.types import Json
+from ..sources.columns import Column
+from ..sources.download import download
+from ..sources.frames import to_frame
+from ..sources.options import FeedOptions
+from ..sources.reader import Chunk, group_pieces, pick_columns, read_chunk, typed_chunk
+from ..storage import Store
+from ..storage.state_format import unpack_state
+from .base import Model
+from .kinds import find_kind
+from .settings import Settings
+
+# Rows of a data frame are predicted this many cells at a time.
+_CELLS_PER_BLOCK = 1 << 20
+
+
+def restore(settings: Settings, schema: Json, data: bytes | None) -> Model:
+    """A model from its packed state; with none, one that has learned nothing."""
+    model = find_kind(settings.kind).model
+    return model(model.features_class(settings, schema), unpack_state(data) if data else None)
+
+
+def load(
+    name: str, store: str | os.PathLike[str] | None = None, version: int | None = None
+) -> "LoadedModel":
+    """Open a model's live version, or the one named."""
+    opened = Store(store, create=False)
+    head = opened.find(name)
+    info = opened.version(name, head.live_version if version is None else version)
+    snapshot = opened.snapshot(head, info["version"])
+    settings = find_kind(head.kind).settings.parse(info["settings"])
+    return LoadedModel(restore(settings, snapshot.schema, snapshot.data), info)
+
+
+class LoadedModel:
+    """One version of a model. `info` is what `headrace show --json` prints."""
+
+    def __init__(self, model: Model, info: Json) -> None:
+        self.model = model
+        self.info = info
+        features = model.features
+        self._id = features.id_column
+        self._columns: list[Column] = features.columns(training=False)
+        if self._id and all(column.name != self._id for column in self._columns):
+            self._columns.append(Column(self._id, "text", optional=True))
+
+    def __repr__(self) -> str:
+        return f"<{self.info['kind']} model {self.info['name']!r}, version {self.info['version']}>"
+
+    def predict(self, data: Any, explain: bool = False) -> Any:
+        """A row for each row of a data frame, array or list of records.
+
+        The result is a pandas frame with the same index for pandas input, and else a Polars one.
+        A row that cannot be read gets empty predictions, and a warning.
+        """
+        frame = pick_columns(to_frame(data), self._columns, "The data").frame
+
+        def predict_block(start: int) -> tuple[pl.DataFrame, Any, list[tuple[int, str]]]:
+            block = pick_columns(frame.slice(start, step), self._columns, "The data")
+            chunk = typed_chunk(block, self._columns, (), "point")
+            result, kept = self._predict(chunk, explain)
+            if self._id in result.columns and self._id in block.frame.columns:
+                ids = block.frame[self._id]  # in their own type
+                result = result.with_columns(ids if kept is None else ids.filter(kept))
+            rows = start + (chunk.lines if kept is None else chunk.lines[kept])
+            return result, rows, [(start + row, why) for row, why in chunk.problems.items()]
+
+        step = min(1 << 15, max(64, _CELLS_PER_BLOCK // max(1, frame.width)))
+        starts = range(0, max(1, frame.height), step)
+        blocks = list(map_in_order(predict_block, starts) if starts[1:] else [predict_block(0)])
+        if problems := [problem for _, _, found in blocks for problem in found]:
+            row, reason = min(problems)
+            message = f"{len(problems)} rows have no prediction. Row {row}: {reason}."
+            warnings.warn(message, stacklevel=2)
+        result = pl.concat([predictions for predictions, _, _ in blocks])
+        if not type(data).__module__.startswith("pandas"):
+            return result
+        return result.to_pandas().set_axis(data.index[np.concatenate([b[1] for b in blocks])])
+
+    def predict_source(
+        self, source: str | os.PathLike[str], explain: bool = False, **options: Any
+    ) -> Iterator[tuple[pl.DataFrame, list[Json]]]:
+        """Predictions for any source in bounded memory: each block, with its bad rows."""
+        settings = self.model.settings
+        shared = {key: getattr(settings, key, None) for key in ("contact",) if key not in options}
+        given = {key: value for key, value in shared.items() if value} | options
+        wanted = type(settings).parse(
+            settings.model_dump(exclude=set(FeedOptions.model_fields)) | given | {"source": source}
+        )
+        with TemporaryDirectory(prefix="headrace-") as scratch:
+            delivery = download(wanted, Path(scratch))
+            pieces = [piece for part in delivery.slices for piece in part.pieces]
+            for note in delivery.notes:
+                warnings.warn(note, stacklevel=2)
+            if not pieces:
+                raise InputError(f"{Path(source).name} has no rows to predict.")
+            yield from map_in_order(partial(self._predict_group, explain), group_pieces(pieces))
+
+    def _predict_group(self, explain: bool, pieces: Any) -> tuple[pl.DataFrame, list[Json]]:
+        chunk = read_chunk(pieces, self._columns)
+        return self._predict(chunk, explain)[0], chunk.rejects()
+
+    def _predict(self, chunk: Chunk, explain: bool) -> tuple[pl.DataFrame, Any]:
+        batch, kept = self.model.features.build(chunk, training=False)
+        result = self.model.predict(batch, explain)
+        if chunk.problems:
+            good = chunk.good()
+            result = result.select(pl.when(pl.lit(pl.Series(good))).then(pl.all()).name.keep())
+            kept = None if kept is None else kept | ~good
+        if self._id in chunk.frame.columns:
+            result = result.drop(self._id, strict=False).insert_column(0, chunk.frame[self._id])
+        return (result if kept is None else result.filter(kept)), kept

@@ -1,0 +1,109 @@
+"""The settings that every kind has. Flags, headrace.toml and the UI's form all come from these."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+from pydantic import Field, ValidationError, field_validator
+
+from ..core.errors import InputError, choices, shorten
+from ..core.secrets import conceal, identity, reveal
+from ..core.types import Json
+from ..sources.addresses import anchored, full_address, source_name
+from ..sources.options import SourceOptions
+
+
+class Settings(SourceOptions):
+    kind: ClassVar[str]
+    # Changing one of these would change what a stored model means.
+    fixed: ClassVar[tuple[str, ...]] = ("id", "ignore", "seed")
+
+    name: str | None = Field(None, pattern=r"^\w[\w.-]*$", max_length=100)
+    """The model's name. By default, the kind and the source's name."""
+    store: str | None = None
+    """The store. By default $HEADRACE_STORE, or .headrace/headrace.db."""
+    id: str | None = None
+    """The column that identifies a row. Each id is learned once, wherever it turns up."""
+    ignore: list[str] = Field([])
+    """A column to leave out."""
+    seed: int = Field(0, ge=0, lt=2**32)
+    """Seeds every random choice."""
+    refit: bool = False
+    """Start again from the source's first row. Earlier versions are kept."""
+    max_rejected: float = Field(0.1, ge=0, le=1)
+    """The share of bad rows above which a run fails."""
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _as_people_give_it(cls, value: Any, info: Any) -> Any:
+        if isinstance(value, os.PathLike):
+            return os.fspath(value)
+        field = cls.model_fields[info.field_name]
+        if field.annotation == list[str] and isinstance(value, str):
+            return [value]
+        # A form sends an emptied box as "".
+        return None if value == "" and field.default is None else value
+
+    @field_validator("source")
+    @classmethod
+    def _without_secrets(cls, source: str) -> str:
+        # A source that is only a reference, ${NAME}, must be seen to know what it is.
+        source = reveal(source) if re.fullmatch(r"\$\{\w+\}", source) else source
+        return conceal(full_address(source))
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any], place: str = "") -> Self:
+        """Validate, with one readable message for what is wrong."""
+        try:
+            return cls.model_validate(dict(values))
+        except ValidationError as invalid:
+            error = invalid.errors()[0]
+        key = str(error["loc"][0]) if error["loc"] else ""
+        reason = error["msg"].removeprefix("Value error, ")
+        if error["type"] == "extra_forbidden":
+            problem = f'There is no setting "{key}". {choices(key, cls.model_fields, "settings")}'
+        elif error["type"] == "missing":
+            problem = f'The setting "{key}" is required.'
+        elif key:
+            given = shorten(identity(conceal(str(error["input"]))))
+            problem = f'"{given}" will not do for {key}: {reason[0].lower()}{reason[1:]}.'
+        else:
+            problem = reason
+        raise InputError(f"{place}: {problem}" if place else problem)
+
+    @classmethod
+    def in_order_of_use(cls) -> list[str]:
+        """The source, the kind's own settings, the common ones, then those for odd files."""
+
+        def rank(name: str) -> int:
+            rarely = name in SourceOptions.model_fields
+            return -1 if name == "source" else (name in Settings.model_fields) + rarely
+
+        return sorted(cls.model_fields, key=rank)
+
+    @property
+    def model_name(self) -> str:
+        stem = re.sub(r"[^\w.-]+", "-", source_name(anchored(self.source, os.getcwd())))
+        return self.name or f"{self.kind}-{stem[:80].strip('-')}"
+
+    def for_the_record(self) -> Json:
+        """What a version stores: no secrets, and nothing that concerns only one run."""
+        values = self.model_dump(mode="json", exclude={"store", "refit"})
+        return values | {"source": identity(self.source), "name": self.model_name}
+
+    def refuse_changes(self, stored: Json) -> None:
+        for key in self.fixed:
+            old = stored.get(key, type(self).model_fields[key].default)
+            if _spelled(old).casefold() != _spelled(new := getattr(self, key)).casefold():
+                raise InputError(
+                    f'"{self.model_name}" was learned with --{key.replace("_", "-")} '
+                    f"{_spelled(old)}, and this run has {_spelled(new)}. Give the same again, start "
+                    "afresh with --refit (which keeps the old versions), or use another --name."
+                )
+
+
+def _spelled(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(sorted(value, key=str.casefold)) or "(none)"
+    return "(none)" if value is None else str(value)

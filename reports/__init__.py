@@ -1,0 +1,1 @@
+"""Versions as people see them: in the terminal, and as artifacts with charts."""

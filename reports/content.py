@@ -1,0 +1,89 @@
+"""What a report says, in any medium."""
+
+import re
+
+from ..core.blocks import Block, Cell, Plot, Table
+from ..core.types import Json
+from ..models.kinds import find_kind
+
+# Control characters, and those that reverse the direction of what follows.
+_UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def cell_text(value: Cell) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, str):
+        return _UNPRINTABLE.sub(" ", value)
+    if isinstance(value, int) or 1000 <= abs(value) < 1e15:
+        return f"{value:,.0f}"
+    return f"{value:.3f}" if 0.001 <= abs(value) < 1000 or value == 0 else f"{value:.2g}"
+
+
+def is_number_column(table: Table, column: int) -> bool:
+    return not any(isinstance(row[column], str) for row in table.rows)
+
+
+def count_of(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def outcome(version: Json) -> str:
+    """What the run did, in a sentence."""
+    if not version["version"]:
+        return "Nothing to learn yet."
+    aside = f", set {version['rows_rejected']:,} aside" if version["rows_rejected"] else ""
+    total = f"{count_of(version['rows_total'], 'row')} in all"
+    if not version["rows_learned"]:
+        return f"Nothing new{aside}. Version {version['version']} stands, with {total}."
+    learned = count_of(version["rows_learned"], "new row")
+    return f"Version {version['version']} learned {learned}{aside}; {total}."
+
+
+def headline(version: Json) -> list[tuple[str, Cell]]:
+    names, metrics = find_kind(version["kind"]).view.headline, version["metrics"]
+    return [(name, metrics[key]) for key, name in names.items() if metrics.get(key) is not None]
+
+
+def blocks(history: list[Json]) -> list[Block]:
+    """The last version's own blocks, with its leading metrics over the versions."""
+    view = find_kind(history[-1]["kind"]).view
+    first, *others = view.blocks(history[-1])
+    if len(history) == 1:
+        return [first, *others]
+    series = {
+        name: [(version["version"], version["metrics"].get(key)) for version in history]
+        for key, name in view.headline.items()
+    }
+    return [first, Plot("Scores by version", "version", "", dict(series)), *others]
+
+
+def history_table(history: list[Json]) -> Table:
+    names = find_kind(history[-1]["kind"]).view.headline
+    rows = [
+        [
+            f"{version['version']}{' (live)' * (version['version'] == version['live_version'])}",
+            version["created_at"][:16].replace("T", " "),
+            *(version[key] for key in ("rows_learned", "rows_rejected", "rows_total")),
+            *(version["metrics"].get(key) for key in names),
+        ]
+        for version in history
+    ]
+    header = ["version", "made (UTC)", "learned", "set aside", "total", *names.values()]
+    return Table("Versions", header, rows)
+
+
+def models_table(newest: list[Json]) -> Table:
+    rows = [
+        [
+            *(version[key] for key in ("name", "kind", "version", "live_version", "rows_total")),
+            "".join(f"{name} {cell_text(value)}" for name, value in headline(version)[:1]),
+        ]
+        for version in newest
+    ]
+    return Table("Models", ["name", "kind", "newest", "live", "rows", "score"], rows)
+
+
+def rejects_table(rejects: list[Json]) -> Table:
+    header = ["version", "file", "line", "reason"]
+    return Table("Rows set aside", header, [[row[key] for key in header] for row in rejects])

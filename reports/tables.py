@@ -1,0 +1,76 @@
+"""Tables of any length, written as CSV, JSON Lines or Parquet."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import IO
+
+import polars as pl
+
+from ..core.errors import InputError
+
+# A spreadsheet takes text that starts like this for a formula, unless it is just a number.
+_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+_PLAIN_NUMBER = r"^[-+]?\d+(\.\d+)?$"
+
+
+def write_tables(blocks: Iterable[pl.DataFrame], output: Path | None) -> None:
+    """With no file, CSV on standard output. A file appears only once it is whole."""
+    if output is None:
+        _write_csv(_alike(blocks), sys.stdout.buffer)
+        return
+    if (write := _WRITERS.get(output.suffix.lower())) is None:
+        raise InputError(f"Cannot tell the format of {output}. End it in {', '.join(_WRITERS)}.")
+    part = output.with_name(f".{output.name}.part")
+    try:
+        with part.open("wb") as file:
+            write(_alike(blocks), file)
+        part.replace(output)
+    except OSError as error:
+        raise InputError(f"Cannot write {output}: {error.strerror or error}.") from None
+    finally:
+        part.unlink(missing_ok=True)
+
+
+def _alike(blocks: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Each block with the columns of the first; a later file may lack the id column."""
+    first = None
+    for block in blocks:
+        first = block.clear() if first is None else first
+        yield pl.concat([first, block], how="diagonal_relaxed")[first.columns]
+
+
+def _write_csv(blocks: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
+    for number, block in enumerate(blocks):
+        safe = block.with_columns(_defused(c) for c in block.get_columns() if c.dtype == pl.String)
+        safe.columns = _defused(pl.Series(block.columns)).to_list()
+        file.write(safe.write_csv(include_header=not number).encode())
+
+
+def _defused(text: pl.Series) -> pl.Series:
+    risky = text.str.contains(_FORMULA) & ~text.str.contains(_PLAIN_NUMBER)
+    return ("'" + text).zip_with(risky, text).alias(text.name) if risky.any() else text
+
+
+def _write_json_lines(blocks: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
+    for block in blocks:
+        file.write(block.write_ndjson().encode())
+
+
+def _write_parquet(blocks: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
+    import pyarrow.parquet as pq
+
+    tables = (block.to_arrow() for block in blocks)
+    first = next(tables)
+    with pq.ParquetWriter(file, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
+
+
+_WRITERS = {
+    ".csv": _write_csv,
+    ".jsonl": _write_json_lines,
+    ".ndjson": _write_json_lines,
+    ".parquet": _write_parquet,
+}

@@ -1,0 +1,1 @@
+"""Files, URLs, SQL and wiki feeds, as typed batches of new rows and a position."""

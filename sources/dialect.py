@@ -1,0 +1,123 @@
+"""Works out from its first lines how a CSV file is laid out."""
+
+import _csv
+import csv
+import io
+from collections import Counter
+from dataclasses import dataclass
+from itertools import islice, pairwise
+
+from .delivery import Layout
+from .limits import MAX_RECORD_BYTES, check_columns
+from .options import SourceOptions
+from .values import decimal_mark, looks_numeric
+
+_SEPARATORS = "\t;|,"
+_SAMPLE_RECORDS = 60
+_SAMPLE_CELLS = 4000
+csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
+
+
+@dataclass(frozen=True)
+class Dialect:
+    layout: Layout
+    lines_before_rows: int
+    # Whether every sampled record has the same several fields, which prose does not.
+    is_regular: bool
+
+
+def split_records(text: str, separator: str) -> "_csv.Reader":
+    lines = io.StringIO(text, newline="")
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def sniff_csv(text: str, file: str, options: SourceOptions) -> Dialect | None:
+    """None if there is no record yet."""
+    tried = [mark for mark in options.separator or _SEPARATORS if mark in text] or [","]
+    samples = {mark: _sample(text, mark) for mark in tried}
+    separator = max(samples, key=lambda mark: _fit([cells for cells, _, _ in samples[mark]]))
+    sample = samples[separator]
+    if not sample:
+        return None
+    width = _usual_width([cells for cells, _, _ in sample])
+    check_columns(file, width)
+    top = _table_top([cells for cells, _, _ in sample], width)
+    first, line_before, line_after = sample[top]
+    body = [cells for cells, _, _ in sample[top + 1 :] if len(cells) == len(first)]
+    body = body[: max(3, _SAMPLE_CELLS // len(first))]
+    has_header = options.header == "yes" or (options.header is None and _is_header(first, body))
+    names = tuple(
+        (has_header and cell.strip()) or f"column{number}" for number, cell in enumerate(first, 1)
+    )
+    cells = (cell for record in (first, *body) for cell in record)
+    layout = Layout("csv", names, separator, options.decimal or decimal_mark(cells, separator))
+    regular = width > 1 and len(sample) > top + 1 and top <= 3
+    regular &= all(len(cells) == width for cells, _, _ in sample[top:])
+    return Dialect(layout, line_after if has_header else line_before, regular)
+
+
+def _sample(text: str, separator: str) -> list[tuple[list[str], int, int]]:
+    """The first records that are not blank, with the count of lines before and after each."""
+    records = split_records(text, separator)
+    sample = []
+    before = 0
+    for cells in islice(records, _SAMPLE_RECORDS):
+        if "".join(cells).strip() and not cells[0].startswith("sep="):
+            sample.append((cells, before, records.line_num))
+        before = records.line_num
+    return sample
+
+
+def _usual_width(records: list[list[str]]) -> int:
+    counts = Counter(map(len, records))
+    return max(counts, key=lambda width: (counts[width], width))
+
+
+def _fit(records: list[list[str]]) -> tuple[bool, int, bool, int]:
+    """Ranks a separator: the right one splits most records alike, the first among them."""
+    if not records:
+        return False, 0, False, 0
+    width = _usual_width(records)
+    alike = sum(len(cells) == width for cells in records)
+    clean = not any(mark in cell for cell in records[0] for mark in "\t;|")
+    return width > 1, alike, clean, width
+
+
+def _table_top(records: list[list[str]], width: int) -> int:
+    """The first record that is not a title. A title is short, or padded with empty cells."""
+    filled = [sum(bool(cell.strip()) for cell in cells) for cells in records]
+    usual = sorted(filled)[len(filled) // 2]
+    for place, cells in enumerate(records):
+        # One short allows for rows that end in a separator, or start with an unnamed index.
+        wide_enough = len(cells) >= width or (len(cells) == width - 1 > 2)
+        sparse = filled[place] * 2 <= usual and cells[0].strip() and not looks_numeric(cells[0])
+        if (wide_enough and not sparse) or width == 1:
+            return place
+    return 0
+
+
+def _is_header(first: list[str], body: list[list[str]]) -> bool:
+    """Whether the first record is unlike the rows under it."""
+    if not body:
+        return not all(looks_numeric(cell) for cell in first)
+    numbers, recurs = [], False
+    for cell, below in zip(first, zip(*body, strict=True), strict=True):
+        values = [value for value in below if value.strip()]
+        if values and all(map(looks_numeric, values[:5])):
+            if cell.strip() and not looks_numeric(cell):
+                return True
+            numbers.append(cell.strip())
+        elif cell.strip() and first not in body:
+            recurs |= cell in values
+    if len(numbers) > 1 and all(map(str.isdecimal, numbers)):
+        # Column numbers from 0, or years, name columns.
+        start = int(numbers[0])
+        in_turn = all(int(b) - int(a) == 1 for a, b in pairwise(numbers))
+        if in_turn and (1800 < start < 2200 or (start == 0 and _unlike_a_count(body))):
+            return True
+    return not (any(numbers) or recurs)
+
+
+def _unlike_a_count(body: list[list[str]]) -> bool:
+    """Whether a row of data would hardly read 0, 1, 2 and so on by chance."""
+    return len(body[0]) > 4 or any("." in cell for cell in body[0])

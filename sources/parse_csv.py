@@ -1,0 +1,89 @@
+"""A block of CSV records as columns. Polars parses; Python's csv module sorts out odd blocks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from .columns import Column, match_columns
+from .delivery import Layout
+from .dialect import split_records
+from .parsed import NOT_UTF8, POLARS_TYPES, Parsed
+from .records import count_byte
+
+
+def parse_csv(
+    block: bytes, lines: int, layout: Layout, columns: Sequence[Column], file: str, odd_quotes: bool
+) -> Parsed:
+    places = match_columns(columns, layout.names, file)
+    as_text = dict.fromkeys(map(str, range(len(layout.names))), POLARS_TYPES["text"])
+    typed = as_text | {
+        str(places[column.name]): POLARS_TYPES[column.type]
+        for column in columns
+        if column.name in places and (layout.decimal or column.type != "number")
+    }
+    for schema in () if odd_quotes else (typed, as_text):
+        if parsed := _parse_regular(block, lines, layout, schema):
+            break
+    else:
+        parsed = _parse_irregular(block, layout)
+    frame = parsed.frame[:, list(places.values())]
+    frame.columns = list(places)
+    return parsed._replace(frame=frame)
+
+
+def _parse_regular(
+    block: bytes, lines: int, layout: Layout, schema: dict[str, type[pl.DataType]]
+) -> Parsed | None:
+    """None unless every record has all its fields and every field has its type."""
+    try:
+        frame = pl.read_csv(
+            block,
+            has_header=False,
+            separator=layout.separator,
+            schema=schema,
+            decimal_comma=layout.decimal == "comma",
+            truncate_ragged_lines=False,
+        )
+    except pl.exceptions.PolarsError:
+        return None
+
+    def held(mark: str) -> pl.Series:
+        counts = pl.col(pl.String).str.count_matches(mark, literal=True)
+        return frame.select(pl.sum_horizontal(pl.repeat(0, pl.len()), counts)).to_series()
+
+    starts = np.arange(frame.height)
+    if frame.height != lines:
+        starts[1:] += held("\n").cum_sum().to_numpy()[:-1]
+    keep = np.ones(frame.height, bool)
+    if frame.to_series(-1).has_nulls():
+        # Polars fills a short record with nulls, so count the separators to see if one was short.
+        quoted = int(held(layout.separator).sum()) if b'"' in block else 0
+        if count_byte(block, layout.separator) - quoted != frame.height * (frame.width - 1):
+            return None
+        keep &= ~frame.select(pl.all_horizontal(pl.all().is_null())).to_series().to_numpy()
+    if frame.dtypes[0] == pl.String and (frame.to_series() == layout.names[0]).any():
+        return None  # perhaps the header again, from exports that were joined
+    return Parsed(frame, starts, {}) if keep.all() else Parsed(frame.filter(keep), starts[keep], {})
+
+
+def _parse_irregular(block: bytes, layout: Layout) -> Parsed:
+    width = len(layout.names)
+    rows: list[list[str]] = []
+    starts: list[int] = []
+    problems: dict[int, str] = {}
+    records = split_records(block.decode(errors="surrogateescape"), layout.separator)
+    line = 0
+    for cells in records:
+        start, line = line, records.line_num
+        joined = "".join(cells)
+        if not joined.strip() or tuple(cells) == layout.names:
+            continue
+        if len(cells) < width or "".join(cells[width:]).strip():
+            problems[len(rows)] = f"the row has {len(cells)} fields, and the header has {width}"
+        elif not joined.isascii() and any("\udc80" <= char <= "\udcff" for char in joined):
+            problems[len(rows)] = NOT_UTF8
+        rows.append([""] * width if len(rows) in problems else cells[:width])
+        starts.append(start)
+    frame = pl.DataFrame(rows, dict.fromkeys(map(str, range(width)), pl.String), orient="row")
+    return Parsed(frame.select(pl.all().replace("", None)), np.array(starts, np.int64), problems)

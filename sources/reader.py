@@ -1,0 +1,137 @@
+"""Pieces as typed batches: the one way in which rows enter Headrace."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import xxhash
+
+from ..core.array import Array
+from ..core.errors import SourceUnavailableError
+from ..core.types import Json
+from .columns import Column, match_columns
+from .delivery import Piece
+from .limits import BLOCK_BYTES, MAX_MAGNITUDE
+from .parse_csv import parse_csv
+from .parse_json import event_data, parse_json
+from .parsed import POLARS_TYPES, Parsed
+from .values import convert, settle_decimal
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Rows in order, the bad ones among them. Numbers are finite or null."""
+
+    frame: pl.DataFrame
+    problems: dict[int, str]
+    lines: Array
+    pieces: Sequence[Piece]
+    decimal: str = "point"
+
+    @property
+    def file(self) -> str:
+        return self.pieces[0].file if self.pieces else "The data"
+
+    def good(self) -> Array:
+        mask = np.ones(self.frame.height, bool)
+        mask[list(self.problems)] = False
+        return mask
+
+    def rejects(self) -> list[Json]:
+        """The file, line and reason of each bad row."""
+        firsts = [0, *accumulate(piece.lines for piece in self.pieces)]
+        rejects = []
+        for row, reason in sorted(self.problems.items()):
+            at = min(bisect_right(firsts, self.lines[row]), len(self.pieces)) - 1
+            line = self.pieces[at].first_line + int(self.lines[row]) - firsts[at]
+            rejects.append({"file": self.pieces[at].file, "line": line, "reason": reason})
+        return rejects
+
+
+def group_pieces(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
+    """Runs of small pieces that are laid out alike, so that many files cost one parse."""
+    group: list[Piece] = []
+    size = 0
+    for piece in pieces:
+        joins = group and piece.layout == group[0].layout and piece.layout.format != "arrow"
+        if group and not (joins and size + piece.size <= BLOCK_BYTES):
+            yield group
+            group, size = [], 0
+        group.append(piece)
+        size += piece.size
+    if group:
+        yield group
+
+
+def read_chunk(pieces: Sequence[Piece], columns: Sequence[Column]) -> Chunk:
+    """Read one group from `group_pieces`."""
+    layout, file = pieces[0].layout, pieces[0].file
+    lines = sum(piece.lines for piece in pieces)
+    if layout.format == "arrow":
+        parsed = pick_columns(pl.read_ipc(Path(pieces[0].path).read_bytes()), columns, file)
+    else:
+        block = b"".join(map(_read_bytes, pieces))
+        if layout.format == "csv":
+            odd_quotes = any(piece.odd_quotes for piece in pieces)
+            parsed = parse_csv(block, lines, layout, columns, file, odd_quotes)
+        elif layout.format == "lines":
+            text = block.decode(errors="replace").replace("\r\n", "\n").split("\n")[:-1]
+            parsed = pick_columns(pl.DataFrame({"text": text}), columns, file)
+        else:
+            block = event_data(block) if layout.format == "sse" else block
+            parsed = parse_json(block, lines, layout, columns, file)
+    decimal = layout.decimal or settle_decimal(
+        (parsed.frame[c.name] for c in columns if c.type == "number" and c.name in parsed.frame),
+        layout.separator,
+        file,
+    )
+    return typed_chunk(parsed, columns, pieces, decimal)
+
+
+def pick_columns(frame: pl.DataFrame, columns: Sequence[Column], file: str) -> Parsed:
+    places = match_columns(columns, frame.columns, file)
+    picked = frame[:, list(places.values())]
+    picked.columns = list(places)
+    return Parsed(picked, np.arange(frame.height), {})
+
+
+def typed_chunk(
+    parsed: Parsed, columns: Sequence[Column], pieces: Sequence[Piece], decimal: str
+) -> Chunk:
+    frame, lines, problems = parsed
+    series = dict(zip(frame.columns, frame.get_columns(), strict=True))
+    changed = False
+    for column in columns:
+        raw = series.get(column.name)
+        if raw is None or _is_clean(raw, column):
+            continue
+        series[column.name], found = convert(raw, column, decimal)
+        problems = found | problems
+        changed = True
+    return Chunk(pl.DataFrame(series) if changed else frame, problems, lines, pieces, decimal)
+
+
+def _is_clean(raw: pl.Series, column: Column) -> bool:
+    if column.type != "number":
+        return raw.dtype == POLARS_TYPES[column.type]
+    # NaN or infinity anywhere shows in the sum.
+    dtype = raw.dtype
+    return dtype.is_integer() or (dtype.is_float() and abs(float(raw.sum())) <= MAX_MAGNITUDE)
+
+
+def _read_bytes(piece: Piece) -> bytes:
+    try:
+        with Path(piece.path).open("rb") as file:
+            file.seek(piece.start)
+            block = file.read(piece.size)
+    except FileNotFoundError:
+        block = b""
+    if piece.digest and xxhash.xxh3_64_hexdigest(block) != piece.digest:
+        raise SourceUnavailableError(
+            f"{piece.file} was rewritten while it was being read. Run again."
+        )
+    return block if block.endswith(b"\n") else block + b"\n"

@@ -1,0 +1,62 @@
+"""Where a store lives, and the private folder of working files beside it."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+
+from ..core.errors import InputError
+from ..core.secrets import conceal, identity
+
+DEFAULT_STORE = ".headrace/headrace.db"
+
+
+def locate_store(store: str | os.PathLike[str] | None, default: str = DEFAULT_STORE) -> str:
+    """The absolute path of the store that is named, or else of the default one."""
+    named = os.fspath(store or os.environ.get("HEADRACE_STORE") or default)
+    named = named.removeprefix("sqlite:///")
+    if "://" in named:
+        raise InputError(f"The store {identity(conceal(named))} is not SQLite. Give a file path.")
+    return str(Path(named).expanduser().resolve())
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """Locks, downloads, scratch files and Prefect's home. Models do not depend on any of them."""
+
+    store: str
+
+    @property
+    def root(self) -> Path:
+        return Path(self.store + ".d")
+
+    def folder(self, name: str) -> Path:
+        try:
+            self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (self.root / name).mkdir(exist_ok=True)
+        except OSError as error:
+            raise InputError(
+                f"Cannot create {self.root}: {error.strerror}. Name another place with --store."
+            ) from None
+        return self.root / name
+
+    @contextmanager
+    def turn(self, model: str) -> Iterator[Path]:
+        """Wait for the model's other runs to end, and lend an empty scratch folder.
+
+        The system frees the lock of a killed process, and the next turn clears what it left.
+        """
+        from filelock import FileLock  # It imports asyncio, which the reading commands can skip.
+
+        key = sha256(model.encode()).hexdigest()[:16]
+        with FileLock(self.folder("locks") / key):
+            scratch = self.folder("scratch") / key
+            shutil.rmtree(scratch, ignore_errors=True)
+            scratch.mkdir()
+            try:
+                yield scratch
+            finally:
+                shutil.rmtree(scratch, ignore_errors=True)

@@ -1,0 +1,14 @@
+"""The five Prefect tasks of the chain, and the handles that they pass."""
+
+from typing import TYPE_CHECKING
+
+from ..core.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from .prefect_tasks import download, evaluate, preprocess, store, train
+    from .run import open_run
+
+__all__ = ["download", "evaluate", "open_run", "preprocess", "store", "train"]
+__getattr__ = lazy_exports(
+    __name__, dict.fromkeys(__all__, ".prefect_tasks") | {"open_run": ".run"}
+)

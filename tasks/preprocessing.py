@@ -1,0 +1,135 @@
+"""preprocess: parses a slice once, sets bad rows aside, and spools the features."""
+
+import json
+import shutil
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from ..core.array import Array
+from ..core.errors import InputError
+from ..core.progress import report_progress
+from ..core.threads import map_in_order
+from ..core.types import Json
+from ..models.base import Features
+from ..models.batches import Batches
+from ..models.kinds import find_kind
+from ..sources.arrays import as_text, row_hashes
+from ..sources.columns import Column
+from ..sources.delivery import Piece
+from ..sources.reader import group_pieces, read_chunk
+from ..storage.store import Leavings
+from .handles import Candidate, NewRows, Prepared
+from .run import Run
+
+# This few bad rows never fail a run that has more good ones.
+_ALWAYS_TOLERATED = 3
+
+
+def preprocess(
+    run: Run, new_rows: NewRows, number: int = 0, candidate: Candidate | None = None
+) -> Prepared:
+    """Slices after the first need the candidate that the one before them gave."""
+    with run.timing("preprocess"):
+        totals = (candidate or run.start).totals
+        part = new_rows.slice(number)
+        notes = totals.notes + ([] if number else new_rows.notes)
+        folder = Path(run.scratch, "batches")
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        features_class = find_kind(run.settings.kind).model.features_class
+        schema = totals.schema
+        if schema is None and part.pieces:
+            schema = features_class.infer(run.settings, part.pieces, notes)
+        spool = _Spool(Batches(str(folder), ()), part.rejects)
+        if schema is not None:
+            spool.fill(features_class(run.settings, schema), part.pieces)
+        totals = replace(
+            totals,
+            rows_read=totals.rows_read + spool.batches.rows + len(spool.rejects),
+            rows_rejected=totals.rows_rejected + len(spool.rejects),
+            schema=schema,
+            notes=notes,
+        )
+        if part.pieces and spool.rejects:
+            _refuse_too_many(run, totals.rows_rejected, totals.rows_read, spool.rejects[0])
+        if spool.ids:
+            spool.drop_seen(run.store.id_hashes(run.head, pending_only=run.parent is None))
+        (folder / "rejects").write_text(json.dumps(spool.rejects))
+        (folder / "ids").write_bytes(b"".join(ids.tobytes() for ids in spool.ids))
+    return Prepared(new_rows, number, spool.batches, totals)
+
+
+def leavings(prepared: Prepared) -> Leavings:
+    folder = Path(prepared.batches.folder)
+    return Leavings(json.loads((folder / "rejects").read_text()), (folder / "ids").read_bytes())
+
+
+class _Spool:
+    def __init__(self, batches: Batches, rejects: list[Json]) -> None:
+        self.batches = batches
+        self.rejects = list(rejects)
+        self.ids: list[Array] = []
+
+    def fill(self, features: Features, pieces: list[Piece]) -> None:
+        id_column = features.settings.id
+        columns = features.columns(training=True)
+        if id_column:
+            columns = [c for c in columns if c.name != id_column] + [Column(id_column, "text")]
+
+        def prepare(job: tuple[int, list[Piece]]) -> tuple[int, list[Json], Array | None]:
+            chunk = read_chunk(job[1], columns)
+            batch, kept = features.build(chunk, training=True)
+            kept = np.ones(batch.height, bool) if kept is None else kept
+            ids = None
+            if id_column:
+                text = as_text(chunk.frame[id_column]).str.strip_chars().fill_null("")
+                for row in np.flatnonzero(kept & (text == "").to_numpy()):
+                    chunk.problems.setdefault(int(row), f'the id column "{id_column}" is empty')
+                ids = row_hashes(text.to_frame())
+            kept = kept & chunk.good()
+            batch = batch if kept.all() else batch.filter(kept)
+            batch.write_ipc(self.batches.path(job[0]))
+            return batch.height, chunk.rejects(), None if ids is None else ids[kept]
+
+        groups = list(group_pieces(pieces))
+        sizes = []
+        for size, rejects, ids in map_in_order(prepare, enumerate(groups)):
+            sizes.append(size)
+            self.rejects += rejects
+            self.ids += [] if ids is None else [ids]
+            report_progress("Reading", len(sizes), len(groups))
+        self.batches = replace(self.batches, sizes=tuple(sizes))
+
+    def drop_seen(self, index: Iterable[bytes]) -> None:
+        """Keep only the first row of each id that the index does not hold."""
+        hashes, first = np.unique(np.concatenate(self.ids), return_index=True)
+        is_new = np.ones(len(hashes), bool)
+        for packed in index if len(hashes) else ():
+            seen = np.frombuffer(packed, "<u8")
+            at = np.searchsorted(hashes, seen).clip(max=len(hashes) - 1)
+            is_new[at[hashes[at] == seen]] = False
+        keep = np.zeros(self.batches.rows, bool)
+        keep[first[is_new]] = True
+        masks = np.split(keep, np.cumsum(self.batches.sizes)[:-1])
+        for number, mask in enumerate(masks):
+            if mask.any() and not mask.all():
+                batch: pl.DataFrame = self.batches.read(number).filter(mask)
+                # A new file, since the batch may be a view of the old one.
+                self.batches.path(number).unlink()
+                batch.write_ipc(self.batches.path(number))
+        self.batches = replace(self.batches, sizes=tuple(int(mask.sum()) for mask in masks))
+        self.ids = [hashes[is_new].astype("<u8")]
+
+
+def _refuse_too_many(run: Run, bad: int, read: int, example: Json) -> None:
+    few = bad <= _ALWAYS_TOLERATED and bad * 2 <= read and run.settings.max_rejected > 0
+    if bad > run.settings.max_rejected * read and not few:
+        raise InputError(
+            f"{bad:,} of {read:,} new rows are bad, so nothing was learned. One is "
+            f"{example['file']} line {example['line']}: {example['reason']}. Fix the rows, or raise "
+            f"--max-rejected from {run.settings.max_rejected:g} to set them aside."
+        )

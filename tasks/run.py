@@ -1,0 +1,98 @@
+"""One run of one model: its turn at the store, and the point that it continues from."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from ..core.errors import InputError
+from ..core.secrets import identity
+from ..core.types import Json
+from ..models.settings import Settings
+from ..sources.addresses import anchored, source_type
+from ..storage import Head, Store
+from .handles import Candidate, Totals
+
+
+class Run:
+    """What every task needs to know. It is not a dataclass, so Prefect does not search it."""
+
+    def __init__(self, settings: Settings, scratch: Path, store: Store) -> None:
+        self.settings = settings
+        self.scratch = str(scratch)
+        self.location = store.location
+        self.seconds: dict[str, float] = {}
+        self.head: Head = store.claim(settings.model_name, settings.kind)
+        self.source = identity(anchored(settings.source, os.getcwd()))
+        self.parent = None if settings.refit else self.head.live_version
+        if self.parent:
+            self._check_continues(store.version(self.head.name))
+        self._start_from_parent(store)
+        self._resume(store)
+
+    @property
+    def store(self) -> Store:
+        return Store(self.location)
+
+    @property
+    def signature(self) -> Json:
+        """A checkpoint serves only a run that would have done the same work."""
+        fixed = self.settings.model_dump(mode="json", include=set(self.settings.fixed))
+        return {"parent": self.parent, "source": self.source, "settings": fixed}
+
+    def checkpointed(self) -> None:
+        self.head = replace(self.head, revision=self.head.revision + 1)
+
+    @contextmanager
+    def timing(self, task: str) -> Iterator[None]:
+        started = time.perf_counter()
+        try:
+            yield
+        finally:
+            self.seconds[task] = self.seconds.get(task, 0.0) + time.perf_counter() - started
+
+    def drop_checkpoint(self) -> None:
+        store = self.store
+        store.discard_checkpoint(self.head)
+        self._start_from_parent(store)
+
+    def _start_from_parent(self, store: Store) -> None:
+        self.is_resumed = False
+        self.position = store.position(self.head) if self.parent else {}
+        schema = store.schema(self.head, self.parent) if self.parent else None
+        self.start = Candidate(None, Totals(schema=schema))
+
+    def _check_continues(self, newest: Json) -> None:
+        self.settings.refuse_changes(newest["settings"])
+        earlier = newest["source"]
+        moved_away = source_type(earlier) == "files" and not os.path.isfile(earlier)
+        if self.settings.name is None and earlier != self.source and not moved_away:
+            raise InputError(
+                f'The default name "{self.head.name}" belongs to a model of {earlier}. To add this '
+                f"source to that model, pass --name {self.head.name}; otherwise pass a new --name."
+            )
+
+    def _resume(self, store: Store) -> None:
+        if (checkpoint := store.checkpoint(self.head)) is None:
+            return
+        saved, position, data = checkpoint
+        if saved["signature"] != self.signature:
+            store.discard_checkpoint(self.head)
+            return
+        (state := Path(self.scratch, "candidate")).write_bytes(data)
+        totals = Totals(**saved["totals"])
+        note = f"Resumed an unfinished run from its checkpoint at {totals.rows_learned:,} rows."
+        self.is_resumed, self.position = True, position
+        self.start = Candidate(
+            str(state) if data else None, replace(totals, notes=[*totals.notes, note])
+        )
+
+
+@contextmanager
+def open_run(settings: Settings) -> Iterator[Run]:
+    """Wait for the model's turn, and hold it until the block ends."""
+    store = Store(settings.store)
+    with store.workspace.turn(settings.model_name) as scratch:
+        yield Run(settings, scratch, store)
