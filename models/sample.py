@@ -24,7 +24,7 @@ def array_to_frame(array: Array) -> pl.DataFrame:
 
 def row_draws(seed: int, first: int, count: int) -> Array:
     """A random number for each row that depends only on its place in the stream (SplitMix64)."""
-    draws = np.arange(first + 1, first + count + 1, dtype=np.uint64) + np.uint64(seed << 32)
+    draws: Array = np.arange(first + 1, first + count + 1, dtype=np.uint64) + np.uint64(seed << 32)
     draws *= np.uint64(0x9E3779B97F4A7C15)
     draws = (draws ^ (draws >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     draws = (draws ^ (draws >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)

@@ -1,0 +1,54 @@
+"""Runs suites, and rewrites their sections of the performance page."""
+
+import argparse
+import os
+import platform
+import re
+from importlib import import_module
+from pathlib import Path
+
+from .common import ROOT
+
+SUITES = ("edits", "startup")
+PAGE = ROOT / "docs" / "performance.md"
+
+
+def hardware():
+    cpu = Path("/proc/cpuinfo")
+    found = re.search(r"model name\s*: (.*)", cpu.read_text()) if cpu.exists() else None
+    name = found[1] if found else platform.machine()
+    return (
+        f"{os.cpu_count()} cores ({name}), {platform.system()}, Python {platform.python_version()}"
+    )
+
+
+def section(name):
+    suite = import_module(f"benchmarks.{name}")
+    title, _, method = suite.__doc__.strip().partition("\n\n")
+    lines = ["| Measure | Headrace | Peer | Result | Target |", "| --- | --- | --- | --- | --- |"]
+    pictures = []
+    for row in suite.run():
+        if isinstance(row, str):
+            pictures.append(row)
+            continue
+        verdict = {None: "", True: ": met", False: ": **missed**"}[row.met]
+        cells = (row.measure, row.ours, row.peer, row.result, row.target + verdict)
+        lines.append(f"| {' | '.join(cells)} |")
+        print(lines[-1], flush=True)
+    origin = f"`python -m benchmarks {name}`, on {hardware()}."
+    return title.rstrip("."), "\n\n".join([method, "\n".join(lines), *pictures, origin])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="*", help=f"of {', '.join(SUITES)}; by default all")
+    for name in parser.parse_args().suites or SUITES:
+        title, body = section(name)
+        intro, *parts = re.split(r"(?m)^## ", PAGE.read_text())
+        sections = dict(part.strip().split("\n\n", 1) for part in parts) | {title: body}
+        PAGE.write_text(
+            intro + "\n".join(f"## {key}\n\n{text}\n" for key, text in sections.items())
+        )
+
+
+main()
