@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .common import ROOT
 
-SUITES = ("edits", "startup")
+SUITES = ("edits", "startup", "reading", "classify")
 PAGE = ROOT / "docs" / "performance.md"
 
 

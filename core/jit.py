@@ -3,7 +3,10 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import njit
+
+from .array import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -11,6 +14,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def kernel(function: Function) -> Function:
     """Compile once, cache on disk and release the GIL."""
     return cast(Function, njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def read_only(array: Array, dtype: type[np.generic] | None = None) -> Array:
+    """A kernel's input in one array type, since Numba compiles again for each that it meets."""
+    view = np.ascontiguousarray(array, dtype).view()
+    view.flags.writeable = False
+    return view
 
 
 def helper(function: Function) -> Function:

@@ -3,3 +3,4 @@
 from .chain import chain_flow
 
 learn_edits = chain_flow("edits")
+learn_classifier = chain_flow("classify")

@@ -12,11 +12,10 @@ _FNV_START = np.uint64(0xCBF29CE484222325)
 _FNV_PRIME = np.uint64(0x100000001B3)
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
-# By UTF-8 byte: 1 is part of a word, 0 is not, 2 may start a non-ASCII punctuation mark.
-_BYTE_CLASS = np.array(
-    [2 if byte in b"\xc2\xe2\xe3" else byte > 127 or chr(byte).isalnum() for byte in range(256)],
-    np.uint8,
-)
+# By UTF-8 byte: 1 is part of a word, 0 is not, 2 may start a punctuation mark, 3 an ideograph.
+_BYTE_CLASS = np.array([byte > 127 or chr(byte).isalnum() for byte in range(256)], np.uint8)
+_BYTE_CLASS[[0xC2, 0xE2, 0xE3]] = 2
+_BYTE_CLASS[0xE4:0xEA] = 3
 
 
 @helper
@@ -40,7 +39,7 @@ def gap_width(data: Array, at: int, stop: int) -> int:
     """The bytes taken by the space or punctuation mark at `at`; 0 inside a word."""
     byte = data[np.uint64(at)]
     kind = _BYTE_CLASS[byte]
-    if kind < 2:
+    if kind != 2:
         return 0 if kind else 1
     if byte == 0xC2:  # U+0080 to U+00BF
         return 2
@@ -57,7 +56,12 @@ def next_word(data: Array, at: int, stop: int) -> tuple[int, int]:
             break
         at += gap
     end = at
+    while end < stop and _BYTE_CLASS[data[np.uint64(end)]] == 1:
+        end += 1
     while end < stop and gap_width(data, end, stop) == 0:
+        if 0xE3 <= data[end] <= 0xE9:
+            # Chinese and Japanese have no spaces, so each character counts as a word.
+            return at, end if end > at else min(end + 3, stop)
         end += 1
     return at, end
 

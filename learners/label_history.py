@@ -11,7 +11,7 @@ from ..core.types import State
 _DECAY = np.float32(0.9)
 _PRIOR = np.float32(0.4)
 # The features are shared by every row, so they are kept small to make their weights move slowly.
-_SCALE = np.float32(0.16)
+_SCALE = np.float32(0.19)
 
 
 class LabelHistory:

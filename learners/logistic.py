@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from ..core.array import Array
-from ..core.jit import helper, kernel
+from ..core.jit import helper, kernel, read_only
 from ..core.types import State
 
 # Outputs are summed four at a time, so each row of the table is padded to a multiple of four.
@@ -94,11 +94,11 @@ class Logistic:
     def _sweep(self, rows: Rows, targets: Array, order: Array) -> Array:
         margins = np.zeros((len(rows), self.table.shape[2]), np.float32)
         inputs = (
-            _frozen(rows.dense, np.float32),
-            _frozen(rows.indptr, np.int64),
-            _frozen(rows.indices, np.int32),
-            _frozen(rows.values, np.float32),
-            _frozen(targets, np.int32),
+            read_only(rows.dense, np.float32),
+            read_only(rows.indptr, np.int64),
+            read_only(rows.indices, np.int32),
+            read_only(rows.values, np.float32),
+            read_only(targets, np.int32),
         )
         _sweep(self.table, self.bounds, *inputs, order, margins, self.rate, self.adaptive)
         return margins[:, : sum(self.sizes)]
@@ -119,13 +119,6 @@ class Logistic:
         model = cls(state["n_features"], state["sizes"], state["rate"], state["adaptive"])
         model.table[np.cumsum(state["steps"])] = state["rows"]
         return model
-
-
-def _frozen(array: Array, dtype: type[np.generic]) -> Array:
-    """One array type for each argument, since Numba compiles again for each that it meets."""
-    view = np.ascontiguousarray(array, dtype).view()
-    view.flags.writeable = False
-    return view
 
 
 @helper

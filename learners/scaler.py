@@ -5,8 +5,11 @@ from typing import Self
 import numpy as np
 
 from ..core.array import Array
-from ..core.jit import kernel
+from ..core.jit import kernel, read_only
 from ..core.types import State
+
+# Deviations. Anything further out would not fit a float32 margin.
+_FAR = 1e9
 
 
 class RunningScaler:
@@ -21,17 +24,19 @@ class RunningScaler:
         deviations: Array = np.sqrt(self.moments[2] / np.maximum(self.moments[0], 1))
         return deviations
 
+    def record(self, values: Array) -> None:
+        _record(self.moments, read_only(values, np.float64), np.empty((0, 0), np.float32))
+
     def record_and_scale(self, values: Array) -> Array:
         """Scale each row by the moments up to and including it."""
-        return self._sweep(values, record=True)
+        scaled = np.zeros(values.shape, np.float32)
+        _record(self.moments, read_only(values, np.float64), scaled)
+        return scaled
 
     def scale(self, values: Array) -> Array:
-        return self._sweep(values, record=False)
-
-    def _sweep(self, values: Array, record: bool) -> Array:
-        scaled = np.zeros(values.shape, np.float32)
-        _sweep(self.moments, np.require(values, np.float64, ["C", "W"]), scaled, record)
-        return scaled
+        deviations = self.deviations
+        factors = np.divide(1, deviations, out=np.zeros_like(deviations), where=deviations > 0)
+        return _scale(read_only(values, np.float64), self.moments[1], factors)
 
     def to_state(self) -> State:
         return {"moments": self.moments}
@@ -44,18 +49,27 @@ class RunningScaler:
 
 
 @kernel
-def _sweep(moments: Array, values: Array, scaled: Array, record: bool) -> None:
+def _record(moments: Array, values: Array, scaled: Array) -> None:
     counts, means, squares = moments[0], moments[1], moments[2]
     for row in range(len(values)):
         for column in range(values.shape[1]):
             value = values[row, column]
             if np.isnan(value):
                 continue
-            if record:
-                counts[column] += 1
-                step = value - means[column]
-                means[column] += step / counts[column]
-                squares[column] += step * (value - means[column])
-            if squares[column] > 0:
+            counts[column] += 1
+            step = value - means[column]
+            means[column] += step / counts[column]
+            squares[column] += step * (value - means[column])
+            if len(scaled) and squares[column] > 0:
                 deviation = np.sqrt(squares[column] / counts[column])
                 scaled[row, column] = (value - means[column]) / deviation
+
+
+@kernel
+def _scale(values: Array, means: Array, factors: Array) -> Array:
+    scaled = np.empty(values.shape, np.float32)
+    for row in range(len(values)):
+        for column in range(values.shape[1]):
+            value = (values[row, column] - means[column]) * factors[column]
+            scaled[row, column] = 0 if np.isnan(value) else min(max(value, -_FAR), _FAR)
+    return scaled

@@ -3,10 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import polars as pl
+import pyarrow as pa
 
+from ..core.array import Array
 from ..core.progress import report_progress
+
+_ROUND_BYTES = 32 << 20
 
 
 @dataclass(frozen=True)
@@ -24,9 +30,30 @@ class Batches:
         return Path(self.folder, str(number))
 
     def read(self, number: int, columns: list[str] | None = None) -> pl.DataFrame:
-        # Polars would take brackets in the folder's name for a glob.
-        with self.path(number).open("rb") as file:
-            return pl.read_ipc(file, columns=columns)
+        # Through Arrow, which maps the file and does not check our own text again.
+        table = pa.ipc.open_file(pa.memory_map(str(self.path(number)))).read_all()
+        return pl.DataFrame(table if columns is None else table.select(columns))
+
+    def mixed(self, random: np.random.Generator, columns: list[str]) -> Iterator[pl.DataFrame]:
+        """Every row once, in rounds that each draw evenly from all the batches.
+
+        So a sorted source reads like a shuffled one. Within a round, rows keep their order.
+        """
+        numbers = [number for number, size in enumerate(self.sizes) if size]
+        total = sum(self.path(number).stat().st_size for number in numbers)
+        rounds = min(-(-total // _ROUND_BYTES), self.rows)
+        seed = random.integers(2**32)
+        for turn in range(rounds):
+            parts = []
+            for number in numbers:
+                batch = self.read(number, columns)
+                parts.append(
+                    batch[_dealt(batch.height, rounds, turn, [seed, number])]
+                    if rounds > 1
+                    else batch
+                )
+            if (mixed := pl.concat(parts, rechunk=True)).height:
+                yield mixed
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         done = 0
@@ -35,3 +62,13 @@ class Batches:
                 yield self.read(number)
                 done += size
                 report_progress("Learning", done, self.rows)
+
+
+def _dealt(rows: int, rounds: int, turn: int, seed: list[Any]) -> Array:
+    """One row from each stretch of `rounds` rows. A random offset in each defeats any pattern."""
+    starts = np.arange(0, rows, rounds)
+    picks = (
+        starts + (np.random.default_rng(seed).integers(rounds, size=len(starts)) + turn) % rounds
+    )
+    dealt: Array = picks[picks < rows]
+    return dealt

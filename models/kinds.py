@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from ..core.blocks import View
 from ..core.errors import InputError, choices
+from .classify.settings import ClassifySettings
 from .edits.settings import EditsSettings
 from .settings import Settings
 
@@ -40,7 +41,10 @@ class Kind:
 
 KINDS = {
     kind.name: kind
-    for kind in (Kind(EditsSettings, "learn_edits", "de.wikipedia.org --contact you@example.org"),)
+    for kind in (
+        Kind(EditsSettings, "learn_edits", "de.wikipedia.org --contact you@example.org"),
+        Kind(ClassifySettings, "learn_classifier", "tickets.csv --label team"),
+    )
 }
 
 

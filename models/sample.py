@@ -1,6 +1,7 @@
 """A bounded sample of the rows that a model has learned."""
 
 import io
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -22,6 +23,11 @@ def array_to_frame(array: Array) -> pl.DataFrame:
     return pl.read_ipc(array.tobytes())
 
 
+def sample_rows(row_bytes: float) -> int:
+    """How many rows to keep: 6 MB of them, but 2,000 to 20,000 if that fits in 24 MB."""
+    return int(max(50, min(np.clip(6e6 / row_bytes, 2000, 20_000), 24e6 / row_bytes)))
+
+
 def row_draws(seed: int, first: int, count: int) -> Array:
     """A random number for each row that depends only on its place in the stream (SplitMix64)."""
     draws: Array = np.arange(first + 1, first + count + 1, dtype=np.uint64) + np.uint64(seed << 32)
@@ -37,31 +43,56 @@ class Sample:
 
     def __init__(self, seed: int, state: State | None) -> None:
         self._seed = seed
+        self._stored = state
         self.rows_seen: int = state["rows_seen"] if state else 0
-        self._packed: dict[str, Array] = state["parts"] if state else {}
+
+    @cached_property
+    def _drawn(self) -> pl.DataFrame:
+        return array_to_frame(self._stored["even"]) if self._stored else pl.DataFrame()
+
+    @cached_property
+    def latest(self) -> pl.DataFrame:
+        return array_to_frame(self._stored["latest"]) if self._stored else pl.DataFrame()
 
     @property
     def even(self) -> pl.DataFrame:
-        return array_to_frame(self._packed["even"]).drop(_DRAW)
+        """In random order."""
+        return self._drawn.drop(_DRAW, strict=False)
 
-    @property
-    def latest(self) -> pl.DataFrame:
-        return array_to_frame(self._packed["latest"])
+    def add(
+        self, batch: pl.DataFrame, even: int, latest: int, groups: tuple[str, int] | None = None
+    ) -> None:
+        """Offer rows, keeping at most `even` and `latest` of them.
 
-    def add(self, batch: pl.DataFrame, even: int, latest: int) -> None:
-        """Offer rows, keeping at most `even` and `latest` of them."""
+        `groups` names a column, and how many rows to keep of each of its values, however rare.
+        """
+
+        def lowest(frame: pl.DataFrame, draws: Array, bar: int) -> Array:
+            """The rows to keep, lowest draw first."""
+            rows = np.flatnonzero(draws <= bar)
+            rows = rows[np.argsort(draws[rows])[:even]]
+            if groups:
+                keyed = pl.DataFrame({"group": frame[groups[0]], "draw": draws}).with_row_index()
+                least = keyed.group_by("group").agg(pl.col("index").bottom_k_by("draw", groups[1]))
+                rows = np.union1d(rows, least["index"].explode(empty_as_null=False).to_numpy())
+                rows = rows[np.argsort(draws[rows])]
+            return rows
+
         draws = row_draws(self._seed, self.rows_seen, batch.height)
         self.rows_seen += batch.height
-        lowest = np.argpartition(draws, even)[:even] if batch.height > even else slice(None)
-        drawn = batch[lowest].with_columns(pl.Series(_DRAW, draws[lowest]))
-        self._packed["even"] = frame_to_array(self._joined("even", drawn).sort(_DRAW).head(even))
-        newest = batch if batch.height >= latest else self._joined("latest", batch)
-        self._packed["latest"] = frame_to_array(newest.tail(latest))
-
-    def _joined(self, part: str, rows: pl.DataFrame) -> pl.DataFrame:
-        if part not in self._packed:
-            return rows
-        return pl.concat([array_to_frame(self._packed[part]), rows], how="diagonal_relaxed")
+        bar = self._drawn[_DRAW][even - 1] if self._drawn.height >= even else 2**64 - 1
+        if len(rows := lowest(batch, draws, bar)):
+            drawn = batch[rows].with_columns(pl.Series(_DRAW, draws[rows]))
+            joined = _joined(self._drawn, array_to_frame(frame_to_array(drawn)))
+            self._drawn = joined[lowest(joined, joined[_DRAW].to_numpy(), bar)]
+        self.latest = (batch if batch.height >= latest else _joined(self.latest, batch)).tail(
+            latest
+        )
 
     def to_state(self) -> State:
-        return {"rows_seen": self.rows_seen, "parts": self._packed}
+        even, latest = frame_to_array(self._drawn), frame_to_array(self.latest)
+        return {"rows_seen": self.rows_seen, "even": even, "latest": latest}
+
+
+def _joined(older: pl.DataFrame, newer: pl.DataFrame) -> pl.DataFrame:
+    return pl.concat([older, newer], how="diagonal_relaxed") if older.height else newer

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from ..core.array import Array
+from ..core.jit import read_only
 from ..learners.hashing import hash_strings
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -15,12 +16,7 @@ def utf8_buffers(column: pl.Series) -> tuple[Array, Array]:
     strings = column.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
     _, offsets, data = strings.buffers()
     bounds = np.frombuffer(offsets, np.int64, len(strings) + 1, strings.offset * 8)
-    return _read_only(bounds), _read_only(np.frombuffer(data or b"", np.uint8))
-
-
-def _read_only(array: Array) -> Array:
-    array.flags.writeable = False
-    return array
+    return read_only(bounds), read_only(np.frombuffer(data or b"", np.uint8))
 
 
 def list_column(name: str, indptr: Array, values: Array) -> pl.Series:
@@ -42,7 +38,14 @@ def list_buffers(column: pl.Series) -> tuple[Array, Array]:
     """The reverse of `list_column`."""
     indptr = np.zeros(len(column) + 1, np.int64)
     np.cumsum(column.list.len().to_numpy(), out=indptr[1:])
-    return indptr, column.explode(empty_as_null=False).to_numpy()
+    return indptr, read_only(column.explode(empty_as_null=False).to_numpy())
+
+
+def number_matrix(frame: pl.DataFrame, names: list[str]) -> Array:
+    """Rows x columns as float64 in row order, with NaN for an empty cell."""
+    if not names:
+        return np.empty((frame.height, 0))
+    return frame[names].to_numpy(order="c").astype(np.float64, copy=False)
 
 
 def as_text(column: pl.Series) -> pl.Series:

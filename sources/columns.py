@@ -16,6 +16,8 @@ class Column:
     name: str
     type: ColumnType
     optional: bool = False
+    # For a number: whether true and yes count as 1, and false and no as 0.
+    takes_flags: bool = False
 
 
 @lru_cache(maxsize=1 << 17)

@@ -102,7 +102,7 @@ class TextContent(Content):
         while offset < self.size:
             for wanted in (min(BLOCK_BYTES, delivery.piece_bytes), MAX_RECORD_BYTES):
                 block = self.read(offset, wanted)
-                length, odd_quotes = whole_records(block, self.layout)
+                length = whole_records(block, self.layout)
                 if length:
                     break
             if not length and offset + len(block) < self.size:
@@ -114,7 +114,7 @@ class TextContent(Content):
             count = count_byte(records, "\n")
             at = self.start + offset
             digest = xxhash.xxh3_64_hexdigest(records)
-            span = (at, at + len(records), line, count + (not length), digest, odd_quotes)
+            span = (at, at + len(records), line, count + (not length), digest)
             yield Piece(self.file.label, str(self.path), self.layout, *span), records, count
             offset, line = offset + len(records), line + count
 
@@ -122,7 +122,7 @@ class TextContent(Content):
         """Whether text that has no line end is a finished record."""
         layout = self.layout
         if layout.format == "csv":
-            closed = whole_records(block + b"\n", layout)[0] > 0
+            closed = whole_records(block + b"\n", layout) > 0
             later = [row.count(layout.separator.encode()) for row in block.splitlines()[1:4]]
             if not closed and later and min(later) >= max(1, len(layout.names) - 1):
                 raise InputError(

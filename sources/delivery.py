@@ -33,7 +33,6 @@ class Piece:
     first_line: int
     lines: int
     digest: str = ""
-    odd_quotes: bool = False
 
     @property
     def size(self) -> int:

@@ -9,11 +9,11 @@ from .columns import Column, match_columns
 from .delivery import Layout
 from .dialect import split_records
 from .parsed import NOT_UTF8, POLARS_TYPES, Parsed
-from .records import count_byte
+from .records import Quoting
 
 
 def parse_csv(
-    block: bytes, lines: int, layout: Layout, columns: Sequence[Column], file: str, odd_quotes: bool
+    block: bytes, lines: int, layout: Layout, columns: Sequence[Column], file: str
 ) -> Parsed:
     places = match_columns(columns, layout.names, file)
     as_text = dict.fromkeys(map(str, range(len(layout.names))), POLARS_TYPES["text"])
@@ -22,8 +22,9 @@ def parse_csv(
         for column in columns
         if column.name in places and (layout.decimal or column.type != "number")
     }
-    for schema in () if odd_quotes else (typed, as_text):
-        if parsed := _parse_regular(block, lines, layout, schema):
+    quoting = Quoting(block, layout.separator)
+    for schema in () if quoting.is_odd else (typed, as_text):
+        if parsed := _parse_regular(block, lines, layout, schema, quoting):
             break
     else:
         parsed = _parse_irregular(block, layout)
@@ -33,7 +34,7 @@ def parse_csv(
 
 
 def _parse_regular(
-    block: bytes, lines: int, layout: Layout, schema: dict[str, type[pl.DataType]]
+    block: bytes, lines: int, layout: Layout, schema: dict[str, type[pl.DataType]], quoting: Quoting
 ) -> Parsed | None:
     """None unless every record has all its fields and every field has its type."""
     try:
@@ -48,18 +49,11 @@ def _parse_regular(
     except pl.exceptions.PolarsError:
         return None
 
-    def held(mark: str) -> pl.Series:
-        counts = pl.col(pl.String).str.count_matches(mark, literal=True)
-        return frame.select(pl.sum_horizontal(pl.repeat(0, pl.len()), counts)).to_series()
-
-    starts = np.arange(frame.height)
-    if frame.height != lines:
-        starts[1:] += held("\n").cum_sum().to_numpy()[:-1]
+    starts = np.arange(lines) if frame.height == lines else quoting.record_lines()
     keep = np.ones(frame.height, bool)
     if frame.to_series(-1).has_nulls():
         # Polars fills a short record with nulls, so count the separators to see if one was short.
-        quoted = int(held(layout.separator).sum()) if b'"' in block else 0
-        if count_byte(block, layout.separator) - quoted != frame.height * (frame.width - 1):
+        if quoting.count_unquoted(layout.separator) != frame.height * (frame.width - 1):
             return None
         keep &= ~frame.select(pl.all_horizontal(pl.all().is_null())).to_series().to_numpy()
     if frame.dtypes[0] == pl.String and (frame.to_series() == layout.names[0]).any():

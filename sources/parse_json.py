@@ -49,14 +49,15 @@ def parse_json(
     }
     parsed = _parse_regular(block, lines, keys) or _parse_irregular(block, keys)
     # A key may be absent from some lines, so only a column that is nowhere counts as missing.
-    frame = parsed.frame
-    for column, key in keys.items():
-        absent = key not in known and frame[column.name].null_count() == frame.height
-        if absent and column.optional:
-            frame = frame.drop(column.name)
-        elif absent and frame.height > len(parsed.problems):
+    present = []
+    for (column, key), values in zip(keys.items(), parsed.frame.get_columns(), strict=True):
+        if key in known or values.null_count() < len(values):
+            present.append(values)
+        elif not column.optional and len(values) > len(parsed.problems):
             raise missing_column(column.name, layout.names, file)
-    return parsed._replace(frame=frame)
+        elif not column.optional:
+            present.append(values)
+    return parsed._replace(frame=pl.DataFrame(present, height=parsed.frame.height))
 
 
 def _parse_regular(block: bytes, lines: int, keys: dict[Column, str]) -> Parsed | None:

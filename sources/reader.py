@@ -76,8 +76,7 @@ def read_chunk(pieces: Sequence[Piece], columns: Sequence[Column]) -> Chunk:
     else:
         block = b"".join(map(_read_bytes, pieces))
         if layout.format == "csv":
-            odd_quotes = any(piece.odd_quotes for piece in pieces)
-            parsed = parse_csv(block, lines, layout, columns, file, odd_quotes)
+            parsed = parse_csv(block, lines, layout, columns, file)
         elif layout.format == "lines":
             text = block.decode(errors="replace").replace("\r\n", "\n").split("\n")[:-1]
             parsed = pick_columns(pl.DataFrame({"text": text}), columns, file)

@@ -14,16 +14,50 @@ def count_byte(block: bytes | memoryview, byte: str) -> int:
     return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(byte)))
 
 
-def whole_records(block: bytes, layout: Layout) -> tuple[int, bool]:
-    """How many of the block's bytes are whole records, and whether they misuse quotes."""
-    if layout.format == "csv" and b'"' in block:
-        data = np.frombuffer(block, np.uint8)
-        return _scan_quotes(data, np.flatnonzero(data == _QUOTE), ord(layout.separator))
-    return block.rfind(b"\n") + 1, False
+class Quoting:
+    """Where a CSV block's quoted spans lie. `is_odd` if a quote stands where none should."""
+
+    def __init__(self, block: bytes, separator: str) -> None:
+        self._data = np.frombuffer(block, np.uint8)
+        self._spans, self.is_odd = np.empty((0, 2), np.int64), False
+        if b'"' in block:
+            quotes = np.flatnonzero(self._data == _QUOTE)
+            self._spans, self.is_odd = _quoted_spans(self._data, quotes, ord(separator))
+
+    def is_quoted(self, places: Array) -> Array:
+        return np.searchsorted(self._spans.ravel(), places) % 2 == 1  # type: ignore[no-any-return]
+
+    def count_unquoted(self, byte: str) -> int:
+        total = count_byte(self._data.data, byte)
+        return total - _count_in(self._data, self._spans, ord(byte)) if len(self._spans) else total
+
+    def record_lines(self) -> Array:
+        """The line on which each record starts, counted from 0."""
+        ends = np.flatnonzero(~self.is_quoted(np.flatnonzero(self._data == _NEWLINE)))
+        return np.concatenate([[0], ends[:-1] + 1])
+
+
+def whole_records(block: bytes, layout: Layout) -> int:
+    """How many of the block's bytes are whole records."""
+    end = block.rfind(b"\n")
+    if layout.format == "csv":
+        quoting = Quoting(block, layout.separator)
+        while end >= 0 and quoting.is_quoted(np.array(end)):
+            end = block.rfind(b"\n", 0, block.rfind(b'"', 0, end))
+    return end + 1
 
 
 @kernel
-def _scan_quotes(data: Array, quotes: Array, separator: int) -> tuple[int, bool]:
+def _count_in(data: Array, spans: Array, byte: int) -> int:
+    count = 0
+    for start, stop in spans:
+        for at in range(start, stop):
+            count += data[np.uint64(at)] == byte
+    return count
+
+
+@kernel
+def _quoted_spans(data: Array, quotes: Array, separator: int) -> tuple[Array, bool]:
     """Follows Python's csv module: a quote opens only at the start of a field."""
     spans = np.empty((len(quotes), 2), np.int64)
     count = 0
@@ -44,12 +78,4 @@ def _scan_quotes(data: Array, quotes: Array, separator: int) -> tuple[int, bool]
         if inside:
             spans[count, 0], spans[count, 1] = at, len(data)
             count += 1
-    at = len(data) - 1
-    while at >= 0:
-        if count and at <= spans[count - 1, 1]:
-            count -= 1
-            at = spans[count, 0]
-        elif data[at] == _NEWLINE:
-            break
-        at -= 1
-    return at + 1, odd
+    return spans[:count], odd

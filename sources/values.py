@@ -85,6 +85,11 @@ def is_missing(text: pl.Series) -> pl.Series:
     return text.str.strip_chars().str.to_lowercase().is_in(MISSING_WORDS).fill_null(True)
 
 
+def _to_flags(raw: pl.Series) -> pl.Series:
+    words = as_text(raw).str.strip_chars().str.to_lowercase()
+    return words.replace_strict(FLAG_WORDS, default=None, return_dtype=pl.Boolean)
+
+
 def convert(raw: pl.Series, column: Column, decimal: str) -> tuple[pl.Series, dict[int, str]]:
     """The column in its type, and the reason for each row whose cell does not fit."""
     if column.type == "text":
@@ -92,12 +97,13 @@ def convert(raw: pl.Series, column: Column, decimal: str) -> tuple[pl.Series, di
     if column.type == "flag":
         if raw.dtype == pl.Boolean:
             return raw, {}
-        words = as_text(raw).str.strip_chars().str.to_lowercase()
-        values = words.replace_strict(FLAG_WORDS, default=None, return_dtype=pl.Boolean)
+        values = _to_flags(raw)
         expected = "true/false, yes/no or 1/0"
     else:
         typed = raw.dtype.is_numeric() or raw.dtype == pl.Boolean
         values = raw.cast(pl.Float64) if typed else to_numbers(as_text(raw), decimal)
+        if column.takes_flags and not typed:
+            values = values.fill_null(_to_flags(raw).cast(pl.Float64))
         values = values.set(~(values.abs() <= MAX_MAGNITUDE).fill_null(True), None)
         expected = "a finite number"
     if values.null_count() == raw.null_count():

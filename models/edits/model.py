@@ -117,7 +117,9 @@ class EditsModel(Model):
             ["user", "title", "comment", "delta"], maintain_order=True
         )
         weights = self.logistic.weights
-        strongest = strongest_features(self.recipe.rows(edits), weights, self.recipe.namer(edits))
+        strongest = strongest_features(
+            self.recipe.rows(edits), weights.__getitem__, self.recipe.namer(edits), with_dense=False
+        )
         learned = self._learned_labels()
         summary: Json = {
             "recipe": self.settings.recipe,
@@ -140,7 +142,8 @@ class EditsModel(Model):
             for at, label in learned:
                 weights = self.logistic.weights[:, at]
                 why = [
-                    drivers(rows, row, weights, signs[row, at], name) for row in range(len(rows))
+                    drivers(rows, row, weights.__getitem__, name, signs[row, at])
+                    for row in range(len(rows))
                 ]
                 columns.append(pl.Series(f"why_{label}", why, pl.String))
         return pl.DataFrame(columns)

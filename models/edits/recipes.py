@@ -54,7 +54,7 @@ class Recipe(ABC):
 class DefaultRecipe(Recipe):
     n_dense = len(HISTORIES) * len(LABELS)
     n_features = n_dense + (1 << SLOT_BITS)
-    rate = 0.2
+    rate = 0.22
     adaptive = True
 
     def __init__(self, state: State | None) -> None:

@@ -1,0 +1,19 @@
+"""Generated tables that several suites use."""
+
+import numpy as np
+import polars as pl
+
+
+def census_like(rows=2_458_285):
+    """An id and 68 small integers, from 40 overlapping kinds of person of unequal frequency."""
+    random = np.random.default_rng(0)
+    kinds = random.choice(40, rows, p=random.dirichlet(np.full(40, 1.5)))
+    columns = {"caseid": np.arange(10_000, 10_000 + rows)}
+    for number in range(1, 69):
+        top = random.choice([2, 3, 5, 8, 13, 18], p=[0.3, 0.25, 0.2, 0.12, 0.08, 0.05])
+        usual = random.integers(top, size=40)[kinds]
+        strays = random.random(rows) < 0.3
+        columns[f"c{number}"] = np.where(strays, random.integers(top, size=rows), usual).astype(
+            np.int8
+        )
+    return pl.DataFrame(columns)

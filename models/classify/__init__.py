@@ -1,0 +1,1 @@
+"""Any labels of any table."""

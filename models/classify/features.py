@@ -1,0 +1,161 @@
+"""Which columns are features, of what sort, and the batches made from them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from ...core.array import Array
+from ...core.errors import InputError, shorten
+from ...core.types import Json
+from ...sources.arrays import list_column, number_matrix
+from ...sources.columns import Column
+from ...sources.delivery import Piece
+from ...sources.preview import listed, preview
+from ...sources.reader import Chunk
+from ..base import Features
+from ..explain import Namer
+from ..sample import sample_rows
+from .cells import Hashed, band_of, hash_cells
+from .labels import MAX_CLASSES, find_separator, tidy_labels, too_many_classes
+from .settings import ClassifySettings
+
+# Up to this many number columns also get a weight for each band of values, to fit curves.
+_MOST_BANDED = 40
+# Training keeps this much of a text, by which to name its words later.
+_EXCERPT = 400
+
+
+class TableFeatures(Features):
+    """A batch has "numbers", "slots" and "counts", then "label N" and "string N" by position."""
+
+    def __init__(self, settings: ClassifySettings, schema: Json) -> None:
+        super().__init__(settings, schema)
+        self.numbers: list[str] = schema["numbers"]
+        self.strings: list[str] = schema["categories"] + schema["texts"]
+        self.labels: list[str] = list(schema["labels"])
+        self.n_banded = len(self.numbers) if len(self.numbers) <= _MOST_BANDED else 0
+
+    @classmethod
+    def infer(cls, settings: ClassifySettings, pieces: Sequence[Piece], notes: list[str]) -> Json:
+        seen = preview(pieces)
+        labels = list(dict.fromkeys(map(seen.name_of, settings.label)))
+        id_column = settings.id and seen.name_of(settings.id)
+        roles = seen.roles([*labels, *settings.ignore, *filter(None, [id_column])])
+        if pieces[0].layout.names == ("file", "folder", "text"):  # a folder of documents
+            roles |= {
+                name: role for name, role in (("file", "id"), ("text", "text")) if name in roles
+            }  # type: ignore[misc]
+            roles.pop("folder", None)
+        for role in ("number", "category", "text"):
+            for name in map(seen.name_of, getattr(settings, role)):
+                if name not in roles:
+                    raise InputError(f"--{role} {name}: that column is a label, the id or ignored.")
+                roles[name] = role
+
+        def having(*wanted: str) -> list[str]:
+            # Sorted, so that the order of the file's columns makes no difference.
+            return sorted((name for name in roles if roles[name] in wanted), key=str.casefold)
+
+        schema: Json = {
+            "labels": {name: _separator(settings, seen.frame[name]) for name in labels},
+            "numbers": having("number", "yes/no"),
+            "yes_no": having("yes/no"),
+            "categories": having("category", "empty"),
+            "texts": having("text"),
+            "id": id_column or next((name for name in roles if roles[name] == "id"), None),
+        }
+        used = {key: schema[key] for key in ("numbers", "categories", "texts")}
+        if not any(used.values()):
+            raise InputError(
+                f"{seen.file} has no column to learn from, besides labels, ids and dates. Name one "
+                "with --text, --category or --number."
+            )
+        described = used | {"left out as ids": having("id"), "left out as dates": having("date")}
+        described["lists of labels"] = [name for name in labels if schema["labels"][name]]
+        roles_said = "; ".join(
+            f"{key}: {listed(names)}" for key, names in described.items() if names
+        )
+        notes.append(f"Columns. {roles_said[0].upper()}{roles_said[1:]}.")
+        text_bytes = sum(seen.frame[name].str.len_bytes().sum() for name in schema["texts"])
+        row_bytes = 8 * len(roles) + 0.7 * float(text_bytes) / max(1, seen.frame.height) + 20
+        return schema | {"sample_rows": sample_rows(row_bytes)}
+
+    def columns(self, training: bool) -> list[Column]:
+        yes_no = set(self.schema["yes_no"])
+        return [
+            *(Column(name, "number", takes_flags=name in yes_no) for name in self.numbers),
+            *(Column(name, "text") for name in self.strings + self.labels * training),
+        ]
+
+    def build(self, chunk: Chunk, training: bool) -> tuple[pl.DataFrame, Array | None]:
+        frame, n_categories = chunk.frame, len(self.schema["categories"])
+        numbers = number_matrix(frame, self.numbers)
+        strings = [
+            _tidy_category(frame[name]) if at < n_categories else frame[name].str.to_lowercase()
+            for at, name in enumerate(self.strings)
+        ]
+        hashed = self._hash(strings, numbers, with_spans=False)
+        columns = [
+            list_column("slots", hashed.indptr, hashed.slots),
+            list_column("counts", hashed.indptr, hashed.counts),
+            *([pl.Series("numbers", numbers)] if self.numbers else []),
+        ]
+        for at, cells in enumerate(strings):
+            if training and at >= n_categories:
+                # Copied, or the excerpts would take the whole texts to disk with them.
+                cells = cells.str.head(_EXCERPT) + " "
+            columns.append(cells.alias(f"string {at}"))
+        if not training:
+            return pl.DataFrame(columns), None
+        labels = [
+            tidy_labels(frame[name]).alias(f"label {at}") for at, name in enumerate(self.labels)
+        ]
+        labelled = np.any([cells.is_not_null().to_numpy() for cells in labels], axis=0)
+        return pl.DataFrame(columns + labels), labelled
+
+    def number_values(self, batch: pl.DataFrame) -> Array:
+        return batch["numbers"].to_numpy() if self.numbers else np.empty((batch.height, 0))
+
+    def named(self, batch: pl.DataFrame) -> tuple[Hashed, Namer]:
+        """The batch's hashed entries once more, with a way to name any entry of a row."""
+        numbers = self.number_values(batch)
+        strings = [batch[f"string {at}"] for at in range(len(self.strings))]
+        hashed = self._hash(strings, numbers, with_spans=True)
+
+        def name(row: int, entry: int) -> str:
+            if entry < len(self.numbers):
+                return self.numbers[entry]
+            column, start, stop = hashed.spans[hashed.indptr[row] + entry - len(self.numbers)]
+            if column >= len(strings):
+                at = column - len(strings)
+                return _band_name(self.numbers[at], numbers[row, at])
+            value = shorten(bytes(hashed.data[start:stop]).decode(errors="ignore"), 40)
+            verb = "is" if column < len(self.schema["categories"]) else "has"
+            return f'{self.strings[column]} {verb} "{value}"'
+
+        return hashed, name
+
+    def _hash(self, strings: list[pl.Series], numbers: Array, with_spans: bool) -> Hashed:
+        banded = np.abs(numbers[:, : self.n_banded])  # one pattern for 0 and -0, and one for NaN
+        banded = np.where(numbers[:, : self.n_banded] < 0, -banded, banded)
+        n_categories = len(self.schema["categories"])
+        return hash_cells(strings, n_categories, banded, self.settings.hash_bits, with_spans)
+
+
+def _tidy_category(cells: pl.Series) -> pl.Series:
+    return cells.str.strip_chars().str.to_lowercase()
+
+
+def _band_name(column: str, number: float) -> str:
+    if np.isnan(number) or number == 0:
+        return f"{column} is {'0' if number == 0 else 'empty'}"
+    return "{} from {:.4g} to {:.4g}".format(column, *band_of(number))
+
+
+def _separator(settings: ClassifySettings, cells: pl.Series) -> str | None:
+    given = settings.label_separator
+    separator = find_separator(cells) if given is None else None if given == "none" else given
+    if separator is None and cells.n_unique() > MAX_CLASSES:
+        raise too_many_classes(cells.name)
+    return separator

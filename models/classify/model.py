@@ -1,0 +1,301 @@
+"""The table classifier: shuffled passes over a run's rows, mixed with a sample of older ones."""
+
+from collections.abc import Iterator
+from itertools import accumulate, pairwise
+from typing import NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from ...core.array import Array
+from ...core.progress import report_progress
+from ...core.threads import map_in_order
+from ...core.types import Json, State
+from ...learners.logistic import Logistic, Rows
+from ...learners.scaler import RunningScaler
+from ...learners.scores import mean_of
+from ...sources.arrays import list_buffers
+from ..base import Model
+from ..batches import Batches
+from ..explain import drivers, strongest_features
+from .cells import count_documents, weigh
+from .features import TableFeatures
+from .labels import Label
+from .tally import LabelTally
+
+RATE = 0.2
+TEXT_LENGTH = 3.5
+CATEGORY_VALUE = 0.7
+NUMBERS_LENGTH = 3.0
+_MOST_DEVIATIONS = 6.0
+# Few rows are passed over again until about this many have been seen.
+_ROWS_TO_SETTLE = 60_000
+_MOST_PASSES = 5
+# Older rows rehearsed for each new one, at most.
+_REHEARSAL = 4
+_LEAST_REHEARSED = 200
+_LEAST_OF_A_CLASS = 10
+_MOST_DESCRIBED = 50
+
+
+class _Round(NamedTuple):
+    """New rows, then rehearsed ones, and the order in which to learn them."""
+
+    rows: Rows
+    targets: list[Array]
+    order: Array
+    n_scored: int
+
+
+class ClassifyModel(Model):
+    features_class = TableFeatures
+    features: TableFeatures
+
+    def __init__(self, features: TableFeatures, state: State | None) -> None:
+        super().__init__(features, state)
+        stored = state["labels"] if state else [{}] * len(features.labels)
+        self.labels = [
+            Label(column, separator, each.get("label"))
+            for (column, separator), each in zip(
+                features.schema["labels"].items(), stored, strict=True
+            )
+        ]
+        self._tallies = [
+            LabelTally(*pair)
+            for pair in zip(self.labels, [s.get("tally") for s in stored], strict=True)
+        ]
+        slots, width = 1 << self.settings.hash_bits, len(features.numbers)
+        if state:
+            self.scaler = RunningScaler.from_state(state["scaler"])
+            self.logistic = Logistic.from_state(state["logistic"])
+            self._frequencies = state["frequencies"]
+        else:
+            self.scaler = RunningScaler(width)
+            self.logistic = Logistic(width + slots, self._sizes(), RATE, adaptive=True)
+            self._frequencies = np.zeros(slots, np.int64)
+        self._rarity = self._rarities()
+
+    def _sizes(self) -> list[int]:
+        return [size for label in self.labels for size in label.sizes]
+
+    def _outputs(self) -> list[slice]:
+        ends = accumulate((sum(label.sizes) for label in self.labels), initial=0)
+        return [slice(*span) for span in pairwise(ends)]
+
+    def _rarities(self) -> Array:
+        """Inverse document frequencies."""
+        rarity: Array = 1 + np.log(
+            (1 + self.sample.rows_seen) / (1 + self._frequencies), dtype=np.float32
+        )
+        return rarity
+
+    def begin_run(self) -> None:
+        self._tallies = [LabelTally(label, None) for label in self.labels]
+
+    def learn(self, batches: Batches, live: Self | None) -> int:
+        random = np.random.default_rng([self.settings.seed, self.sample.rows_seen])
+        older, n_older = self.sample.even, self.sample.rows_seen
+        counts_before = [label.counts for label in self.labels]
+        self._survey(batches)
+        needed = [name for name in batches.read(0).columns if not name.startswith("string")]
+        passes = self.settings.passes or int(
+            np.clip(_ROWS_TO_SETTLE // batches.rows, 1, _MOST_PASSES)
+        )
+        share = (
+            min(n_older, max(_REHEARSAL * batches.rows, _LEAST_REHEARSED), 2 * older.height)
+            / batches.rows
+        )
+
+        def rounds() -> Iterator[_Round]:
+            for turn in range(passes):
+                for new in batches.mixed(random, needed):
+                    if live and not turn:
+                        self._score_served(new, live)
+                    mixed = new
+                    if count := round(share * new.height):
+                        picks = random.permutation(max(count, older.height))[:count] % older.height
+                        mixed = pl.concat([new, older[needed][picks]])
+                    order = random.permutation(mixed.height)
+                    yield _Round(
+                        self._rows(mixed), self._targets(mixed), order, new.height * (not turn)
+                    )
+
+        def fit(step: _Round) -> tuple[_Round, Array]:
+            return step, self.logistic.learn(step.rows, np.hstack(step.targets), step.order)
+
+        # New rows are overrepresented. Shifting the bias while learning keeps that out of the model.
+        rehearsed = share * batches.rows / max(1, n_older)
+        shift = np.concatenate(
+            [
+                label.log_shift(counts, rehearsed)
+                for label, counts in zip(self.labels, counts_before, strict=True)
+            ]
+        )
+        self.logistic.bias[:] += shift
+        done = 0
+        for step, margins in map_in_order(fit, rounds(), threads=1):
+            done += len(step.rows)
+            report_progress("Learning", done, passes * batches.rows * (1 + share))
+            if step.n_scored:
+                self._score(margins[: step.n_scored], [t[: step.n_scored] for t in step.targets])
+        self.logistic.bias[:] -= shift
+        return batches.rows
+
+    def _survey(self, batches: Batches) -> None:
+        """Take in the new rows' classes, scales and word frequencies before learning from them."""
+        before = self._outputs()
+        for batch in batches:
+            for at, label in enumerate(self.labels):
+                label.admit(cells := batch[f"label {at}"])
+                label.count(cells)
+            self.scaler.record(self.features.number_values(batch))
+            count_documents(
+                list_buffers(batch["slots"])[1], list_buffers(batch["counts"])[1], self._frequencies
+            )
+            first = self.labels[0]
+            groups = None if first.separator else ("label 0", _LEAST_OF_A_CLASS)
+            self.sample.add(batch, self.features.schema["sample_rows"], 500, groups)
+        self._rarity = self._rarities()
+        if self._sizes() != self.logistic.sizes:
+            kept = [
+                np.arange(old.stop - old.start) + new.start
+                for old, new in zip(before, self._outputs(), strict=True)
+            ]
+            self.logistic.grow(self._sizes(), np.concatenate(kept))
+
+    def _rows(self, batch: pl.DataFrame) -> Rows:
+        (indptr, slots), (_, counts) = list_buffers(batch["slots"]), list_buffers(batch["counts"])
+        values = weigh(indptr, slots, counts, self._rarity, TEXT_LENGTH, CATEGORY_VALUE)
+        return Rows(self._dense(batch), indptr, slots, values)
+
+    def _dense(self, batch: pl.DataFrame) -> Array:
+        scaled = self.scaler.scale(self.features.number_values(batch))
+        scaled.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS, out=scaled)
+        scaled *= self._number_scale
+        return scaled
+
+    @property
+    def _number_scale(self) -> float:
+        """Many numbers move the margin together, so each must move it less."""
+        return min(1.0, NUMBERS_LENGTH / max(1, len(self.features.numbers)) ** 0.5)
+
+    def _targets(self, batch: pl.DataFrame) -> list[Array]:
+        return [label.targets(batch[f"label {at}"]) for at, label in enumerate(self.labels)]
+
+    def chances(self, batch: pl.DataFrame) -> list[Array]:
+        """For each label, rows x outputs."""
+        chances = self.logistic.probabilities(self.logistic.margins(self._rows(batch)))
+        return [chances[:, outputs] for outputs in self._outputs()]
+
+    def _score(self, margins: Array, targets: list[Array]) -> None:
+        chances = self.logistic.probabilities(margins)
+        for at, (outputs, truth) in enumerate(zip(self._outputs(), targets, strict=True)):
+            self._tallies[at].add(margins[:, outputs], chances[:, outputs], truth)
+
+    def _score_served(self, batch: pl.DataFrame, live: Self) -> None:
+        for at, (chances, truth) in enumerate(
+            zip(live.chances(batch), self._targets(batch), strict=True)
+        ):
+            unmet = sum(self.labels[at].sizes) - chances.shape[1]
+            self._tallies[at].add_served(np.pad(chances, ((0, 0), (0, unmet))), truth)
+
+    def metrics(self) -> Json:
+        labels: Json = {}
+        for label, tally in zip(self.labels, self._tallies, strict=True):
+            prefix = f"{label.column}_" if label.separator and len(self.labels) > 1 else ""
+            labels |= {prefix + name: scores for name, scores in tally.summaries().items()}
+        keys = ("served_log_loss", "log_loss", "base_rate_log_loss", "accuracy")
+        rows = max((scores["rows"] for scores in labels.values()), default=0)
+        return {
+            **{key: mean_of([scores[key] for scores in labels.values()]) for key in keys},
+            "window": f"this run's {rows:,} rows, in shuffled order, each before it was learned",
+            "labels": labels,
+        }
+
+    def _columns(self) -> list[tuple[str, int]]:
+        """The name after "p_" of each probability that `predict` gives, and its output."""
+        columns = []
+        for label, outputs in zip(self.labels, self._outputs(), strict=True):
+            several = len(self.labels) > 1
+            if several and label.is_yes_no and label.classes:
+                yes = label.number_of("true")
+                columns.append((label.column, outputs.start + (1 if yes is None else yes)))
+                continue
+            named = sorted(enumerate(label.classes), key=lambda pair: pair[1].casefold())
+            columns += [
+                (f"{label.column}_" * several + name, outputs.start + at) for at, name in named
+            ]
+        return columns
+
+    def _contrasts(self, features: Array | slice = slice(None)) -> Array:
+        """Weights, with each softmax's taken relative to its mean, as only differences count."""
+        weights = self.logistic.weights[features].copy()
+        for label, outputs in zip(self.labels, self._outputs(), strict=True):
+            if not label.separator:
+                weights[:, outputs] -= weights[:, outputs].mean(axis=1, keepdims=True)
+        return weights
+
+    def describe(self) -> Json:
+        sample = self.sample.even.head(2000)
+        hashed, name = self.features.named(sample)
+        values = weigh(
+            hashed.indptr, hashed.slots, hashed.counts, self._rarity, TEXT_LENGTH, CATEGORY_VALUE
+        )
+        rows = Rows(self._dense(sample), hashed.indptr, hashed.slots, values)
+        columns = dict(self._columns()[:_MOST_DESCRIBED])
+        outputs = list(columns.values())
+        strongest = strongest_features(rows, lambda at: self._contrasts(at)[:, outputs], name, True)
+        schema = self.features.schema
+        return {
+            "columns": {key: schema[key] for key in ("numbers", "categories", "texts", "id")},
+            "classes": {
+                label.column: sorted(label.classes, key=str.casefold) for label in self.labels
+            },
+            "strongest_features": dict(zip(columns, strongest, strict=True)),
+        }
+
+    def predict(self, batch: pl.DataFrame, explain: bool) -> pl.DataFrame:
+        rows = self._rows(batch)
+        chances = self.logistic.probabilities(self.logistic.margins(rows))
+        chosen, reasons = [], []
+        for label, outputs in zip(self.labels, self._outputs(), strict=True):
+            if not label.classes:
+                continue
+            own = chances[:, outputs.start : outputs.start + len(label.classes)]
+            if len(label.classes) == 1 and not label.separator and len(self.labels) == 1:
+                own[:] = 1
+            chosen.append(_chosen(label, own))
+            if explain:
+                name, tops = self.features.named(batch)[1], outputs.start + own.argmax(axis=1)
+                why = [
+                    drivers(rows, row, lambda at, top=top: self._contrasts(at)[:, top], name)  # type: ignore[misc]
+                    for row, top in enumerate(tops)
+                ]
+                reasons.append(pl.Series(f"why_{label.column}", why, pl.String))
+        given = [pl.Series(f"p_{name}", chances[:, output]) for name, output in self._columns()]
+        return pl.DataFrame(chosen + given + reasons)
+
+    def to_state(self) -> State:
+        return super().to_state() | {
+            "labels": [
+                {"label": label.to_state(), "tally": tally.to_state()}
+                for label, tally in zip(self.labels, self._tallies, strict=True)
+            ],
+            "scaler": self.scaler.to_state(),
+            "logistic": self.logistic.to_state(),
+            "frequencies": self._frequencies,
+        }
+
+
+def _chosen(label: Label, chances: Array) -> pl.Series:
+    """The likeliest class, or for a list all those above one half."""
+    if not label.separator:
+        return pl.Series(label.column, label.classes, pl.String).gather(chances.argmax(axis=1))
+    names = np.array(label.classes, object)
+    mark = label.separator if len(label.separator) == 1 else "|"
+    return pl.Series(
+        label.column, [mark.join(sorted(names[row])) for row in chances > 0.5], pl.String
+    )
+
+
+MODEL = ClassifyModel

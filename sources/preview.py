@@ -1,0 +1,128 @@
+"""A first look at a source: a sample of its rows, and what each column seems to hold."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from ..core.array import Array
+from ..core.errors import InputError
+from .columns import Column, find_name, match_columns
+from .delivery import Piece
+from .reader import group_pieces, read_chunk
+from .values import FLAG_WORDS, is_missing, settle_decimal, to_numbers
+
+Role = Literal["number", "yes/no", "category", "text", "date", "id", "empty"]
+
+_ROWS = 4000
+_CELLS = 400_000
+_ID_NAME = re.compile(r"(?i:^(_|case|row|rc|uu|gu|record)?id$|^(index|unnamed: 0)$)")
+_KEY_NAME = re.compile(r"(?i:[_ .-](id|key|uuid)$|^(user|customer|order|item)id$)|[a-z](Id|ID)$")
+_DATE = (
+    r"(?i)^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?"
+    r"|(\w+,? )?(\d\d?[- ]\pL{3,9}[- ]|\pL{3,9} \d\d?, )\d\d(\d\d)?)([T ,].{0,30})?$"
+)
+
+
+@dataclass(frozen=True)
+class Preview:
+    """Rows from the start, middle and end of a first run, as text."""
+
+    frame: pl.DataFrame
+    file: str
+    separator: str
+    decimal: str | None
+
+    def name_of(self, wanted: str) -> str:
+        return find_name(wanted, self.frame.columns, self.file)
+
+    def roles(self, leaving_out: Sequence[str]) -> dict[str, Role]:
+        skipped = {self.name_of(name) for name in leaving_out}
+        frame = self.frame[[name for name in self.frame.columns if name not in skipped]]
+        # One cast settles the plain number columns, of which there may be thousands.
+        plain = frame.cast(pl.Float64, strict=False).get_columns()
+        roles: dict[str, Role] = {}
+        for text, numbers in zip(frame.get_columns(), plain, strict=True):
+            if numbers.null_count() == text.null_count() < len(text):
+                roles[text.name] = _role_of_numbers(text, numbers.drop_nulls().to_numpy())
+            else:
+                roles[text.name] = self._role(text.filter(~is_missing(text)).str.strip_chars())
+        return roles
+
+    def _role(self, cells: pl.Series) -> Role:
+        count = len(cells)
+        if not count:
+            return "empty"
+        if _mostly(cells.str.to_lowercase().is_in(list(FLAG_WORDS)).to_numpy()):
+            numeric = cells.cast(pl.Float64, strict=False).is_not_null().any()
+            return "yes/no" if numeric or cells.str.len_chars().max() != 1 else "category"
+        if cells.str.contains(_DATE).sum() > 0.9 * count:
+            return "date"
+        numbers = to_numbers(
+            cells, self.decimal or settle_decimal([cells], self.separator, self.file)
+        )
+        good, bad = numbers.drop_nulls(), cells.filter(numbers.is_null())
+        # Many numbers beside a few recurring words are a measurement with bad cells, not codes.
+        measured = good.n_unique() > 10 and len(good) * 2 >= count and bad.n_unique() <= 3
+        measured |= good.n_unique() > 10 and len(good) >= 0.95 * count
+        if measured or _mostly(numbers.is_not_null().to_numpy()):
+            return _role_of_numbers(cells, good.to_numpy())
+        words = float(np.mean(cells.str.count_matches(r"\S+").to_numpy()))
+        length = float(np.mean(cells.str.len_bytes().to_numpy()))
+        distinct = cells.n_unique()
+        is_ascii = cells.str.len_bytes().sum() == cells.str.len_chars().sum()
+        if _ID_NAME.search(cells.name) or (distinct == count and _KEY_NAME.search(cells.name)):
+            return "id"
+        if words == 1 and is_ascii and distinct == count >= 20:
+            return "id"
+        varied = distinct * 2 > count
+        return "text" if words >= 3 or (varied and (words > 1.5 or length > 24)) else "category"
+
+
+def _mostly(fits: Array) -> bool:
+    """All but a stray cell or so."""
+    strays = len(fits) - np.count_nonzero(fits)
+    return bool(strays <= max(1, len(fits) // 200) and strays * 4 <= len(fits))
+
+
+def _role_of_numbers(cells: pl.Series, numbers: Array) -> Role:
+    if (numbers != np.floor(numbers)).any():
+        return "number"
+    steps = np.diff(numbers[:200])
+    if _ID_NAME.search(cells.name) or (len(numbers) >= 20 and (steps == 1).all()):
+        return "id"
+    if _KEY_NAME.search(cells.name):
+        return "id" if len(np.unique(numbers)) == len(numbers) else "category"
+    if numbers.min() >= 0 and numbers.max() <= 1:
+        return "yes/no"
+    # Leading zeros mark a code, such as a postal one.
+    return "category" if cells.head(200).str.contains(r"^0\d{3,}$").any() else "number"
+
+
+def preview(pieces: Sequence[Piece]) -> Preview:
+    layout, file = pieces[0].layout, pieces[0].file
+    names = list(layout.names)
+    if not names:
+        raise InputError(f"{file} has no records with named fields. Check it, or pass --format.")
+    match_columns([Column(name, "text") for name in names], names, file)
+    groups = list(group_pieces(pieces))
+    # Small files that are laid out differently each make a group, so look at enough of them.
+    looks = 3 if sum(piece.size for piece in pieces) > len(groups) << 18 else 50
+    chosen = np.unique(np.linspace(0, len(groups) - 1, looks).astype(int))
+    share = max(20, min(_ROWS, _CELLS // len(names)) // len(chosen))
+    frames = []
+    for at in chosen:
+        chunk = read_chunk(groups[at], [Column(name, "text", optional=True) for name in names])
+        rows = np.flatnonzero(chunk.good())
+        # The first rows in a run, which shows a row counter, and others from all over.
+        spread = np.random.default_rng(0).permutation(rows[200:])[:share]
+        frames.append(chunk.frame[np.concatenate([rows[:200], np.sort(spread)])])
+    return Preview(pl.concat(frames, how="diagonal"), file, layout.separator, layout.decimal)
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    """Column names for a note."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
