@@ -50,6 +50,15 @@ def generated_edits(count: int = 6000, seed: int = 0) -> pl.DataFrame:
     return pl.DataFrame(rows)
 
 
+def wines() -> pl.DataFrame:
+    """The third cultivar comes last, so the second run meets a new class."""
+    from sklearn.datasets import load_wine
+
+    wine = load_wine()
+    table = pl.DataFrame(wine.data, wine.feature_names, orient="row")
+    return table.with_columns(cultivar=pl.Series(wine.target_names[wine.target]))
+
+
 class Demo(NamedTuple):
     kind: str
     about: str
@@ -57,4 +66,7 @@ class Demo(NamedTuple):
     options: Json
 
 
-DEMOS = [Demo("edits", "a generated sample, not real wiki edits", generated_edits, {})]
+DEMOS = [
+    Demo("edits", "a generated sample, not real wiki edits", generated_edits, {}),
+    Demo("classify", "scikit-learn's wines, sorted by cultivar", wines, {"label": "cultivar"}),
+]

@@ -8,14 +8,13 @@ import numpy as np
 from ..core.array import Array
 from ..core.jit import helper, kernel, read_only
 from ..core.types import State
+from .lanes import WIDTH, least, load, prefetch, root, splat, store
 
-# Outputs are summed four at a time, so each row of the table is padded to a multiple of four.
-_LANES = 4
 # AdaGrad's sum of squared gradients starts here, which damps a feature's first steps.
 _FIRST_SQUARES = np.float32(0.1)
 # It stops growing here, so that a stream of years can still change its mind.
 _MOST_SQUARES = np.float32(1000.0)
-# Adaptive learning skips an output that is this close to right; most are, and it saves the update.
+# Adaptive learning skips an output that is this close to right, which saves most updates.
 _NEGLIGIBLE_ERROR = 1e-3
 
 
@@ -51,7 +50,8 @@ class Logistic:
         self.rate = rate
         self.adaptive = adaptive
         # [bias, then features] x [weight, squared gradients] x output: one fetch serves a feature.
-        self.table = np.zeros((1 + n_features, 2, -(-sum(sizes) // _LANES) * _LANES), np.float32)
+        # The outputs are padded to whole lanes.
+        self.table = np.zeros((1 + n_features, 2, -(-sum(sizes) // WIDTH) * WIDTH), np.float32)
 
     @property
     def bounds(self) -> Array:
@@ -147,16 +147,12 @@ def _link_rows(margins: Array, bounds: Array, result: Array) -> None:
 
 @helper
 def _forward(table: Array, slots: Array, inputs: Array, count: int, margins: Array) -> None:
-    for lane in range(0, table.shape[2], _LANES):
-        at = np.uint64(lane)
-        a = b = c = d = np.float32(0)
+    outputs = table.shape[2]
+    for lane in range(0, outputs, WIDTH):
+        total = splat(0.0)
         for entry in range(count):
-            slot, value = slots[entry], inputs[entry]
-            a += table[slot, 0, at] * value
-            b += table[slot, 0, at + np.uint64(1)] * value
-            c += table[slot, 0, at + np.uint64(2)] * value
-            d += table[slot, 0, at + np.uint64(3)] * value
-        margins[lane], margins[lane + 1], margins[lane + 2], margins[lane + 3] = a, b, c, d
+            total = total + load(table, slots[entry] * 2 * outputs + lane) * splat(inputs[entry])
+        store(margins, lane, total)
 
 
 @helper
@@ -165,19 +161,23 @@ def _update(
     slots: Array,
     inputs: Array,
     count: int,
-    output: np.uint64,
-    error: np.float32,
-    rate: np.float32,
+    errors: Array,
+    rate: float,
     adaptive: bool,
 ) -> None:
-    for entry in range(count):
-        slot = slots[entry]
-        step = error * inputs[entry]
-        if adaptive:
-            squares = min(table[slot, 1, output] + step * step, _MOST_SQUARES)
-            table[slot, 1, output] = squares
-            step /= np.sqrt(squares + _FIRST_SQUARES)
-        table[slot, 0, output] -= rate * step
+    outputs = table.shape[2]
+    for lane in range(0, outputs, WIDTH):
+        if not (errors[lane] or errors[lane + 1] or errors[lane + 2] or errors[lane + 3]):
+            continue
+        error = load(errors, lane)
+        for entry in range(count):
+            at = slots[entry] * 2 * outputs + lane
+            step = error * splat(inputs[entry])
+            if adaptive:
+                squares = least(load(table, at + outputs) + step * step, splat(_MOST_SQUARES))
+                store(table, at + outputs, squares)
+                step = step / root(squares + splat(_FIRST_SQUARES))
+            store(table, at, load(table, at) - step * splat(rate))
 
 
 @kernel
@@ -199,11 +199,21 @@ def _sweep(
     longest = 0
     for row in order:
         longest = max(longest, indptr[row + 1] - indptr[row])
-    slots = np.zeros(1 + width + longest, np.uint32)
+    slots = np.zeros(1 + width + longest, np.int64)
     inputs = np.ones(1 + width + longest, np.float32)
     chances = np.empty(table.shape[2])
+    errors = np.zeros(table.shape[2], np.float32)
     negligible = _NEGLIGIBLE_ERROR if adaptive else 0.0
-    for row in order:
+    for turn, row in enumerate(order):
+        # In shuffled order, waiting for each row to arrive from memory would take most of the time.
+        prefetch(indptr, order[min(turn + 6, len(order) - 1)])
+        soon = order[min(turn + 3, len(order) - 1)]
+        for line in (0, 16):
+            prefetch(dense, soon * width + line)
+            prefetch(indices, indptr[soon] + line)
+            prefetch(values, indptr[soon] + line)
+        prefetch(targets, soon * targets.shape[1])
+        prefetch(margins, soon * margins.shape[1])
         count = 1
         for column in range(width):
             slots[count], inputs[count] = 1 + column, dense[row, column]
@@ -215,14 +225,12 @@ def _sweep(
         _forward(table, slots, inputs, count, margins[row])
         for target in range(targets.shape[1]):
             truth, first, last = targets[row, target], bounds[target], bounds[target + 1]
-            if truth < 0:
-                continue
             _link(margins, row, first, last, chances)
             if last - first == 1:
                 chances[first] -= truth
-            else:
+            elif truth >= 0:
                 chances[first + truth] -= 1.0
             for output in range(first, last):
-                if abs(chances[output]) > negligible:
-                    error, pace = np.float32(chances[output]), np.float32(rate)
-                    _update(table, slots, inputs, count, np.uint64(output), error, pace, adaptive)
+                counts = truth >= 0 and abs(chances[output]) > negligible
+                errors[output] = chances[output] if counts else 0.0
+        _update(table, slots, inputs, count, errors, rate, adaptive)

@@ -34,6 +34,11 @@ class Batches:
         table = pa.ipc.open_file(pa.memory_map(str(self.path(number)))).read_all()
         return pl.DataFrame(table if columns is None else table.select(columns))
 
+    def shuffled(self, random: np.random.Generator, columns: list[str]) -> Iterator[pl.DataFrame]:
+        """The batches in random order."""
+        for number in random.permutation(np.flatnonzero(self.sizes)):
+            yield self.read(number, columns)
+
     def mixed(self, random: np.random.Generator, columns: list[str]) -> Iterator[pl.DataFrame]:
         """Every row once, in rounds that each draw evenly from all the batches.
 

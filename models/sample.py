@@ -39,12 +39,18 @@ def row_draws(seed: int, first: int, count: int) -> Array:
 
 
 class Sample:
-    """An even sample of all rows, and the latest rows. It is the same however runs were split."""
+    """An even sample of all rows, and the latest rows. It is the same however runs were split.
+
+    Each row draws a number, and the lowest draws stay.
+    """
 
     def __init__(self, seed: int, state: State | None) -> None:
         self._seed = seed
         self._stored = state
         self.rows_seen: int = state["rows_seen"] if state else 0
+        self._waiting: list[pl.DataFrame] = []
+        self._size = 0
+        self._groups: tuple[str, int] | None = None
 
     @cached_property
     def _drawn(self) -> pl.DataFrame:
@@ -57,42 +63,53 @@ class Sample:
     @property
     def even(self) -> pl.DataFrame:
         """In random order."""
+        self._settle()
         return self._drawn.drop(_DRAW, strict=False)
 
     def add(
         self, batch: pl.DataFrame, even: int, latest: int, groups: tuple[str, int] | None = None
     ) -> None:
-        """Offer rows, keeping at most `even` and `latest` of them.
+        """Offer rows, keeping about `even` and at most `latest` of them.
 
         `groups` names a column, and how many rows to keep of each of its values, however rare.
         """
-
-        def lowest(frame: pl.DataFrame, draws: Array, bar: int) -> Array:
-            """The rows to keep, lowest draw first."""
-            rows = np.flatnonzero(draws <= bar)
-            rows = rows[np.argsort(draws[rows])[:even]]
-            if groups:
-                keyed = pl.DataFrame({"group": frame[groups[0]], "draw": draws}).with_row_index()
-                least = keyed.group_by("group").agg(pl.col("index").bottom_k_by("draw", groups[1]))
-                rows = np.union1d(rows, least["index"].explode(empty_as_null=False).to_numpy())
-                rows = rows[np.argsort(draws[rows])]
-            return rows
-
-        draws = row_draws(self._seed, self.rows_seen, batch.height)
+        self._size, self._groups = even, groups
+        draws = pl.Series(_DRAW, row_draws(self._seed, self.rows_seen, batch.height))
         self.rows_seen += batch.height
-        bar = self._drawn[_DRAW][even - 1] if self._drawn.height >= even else 2**64 - 1
-        if len(rows := lowest(batch, draws, bar)):
-            drawn = batch[rows].with_columns(pl.Series(_DRAW, draws[rows]))
-            joined = _joined(self._drawn, array_to_frame(frame_to_array(drawn)))
-            self._drawn = joined[lowest(joined, joined[_DRAW].to_numpy(), bar)]
-        self.latest = (batch if batch.height >= latest else _joined(self.latest, batch)).tail(
+        if (kept := self._lowest(batch.with_columns(draws))).height:
+            self._waiting.append(array_to_frame(frame_to_array(kept)))
+        if sum(map(len, self._waiting)) >= even:
+            self._settle()
+        self.latest = (batch if batch.height >= latest else _joined([self.latest, batch])).tail(
             latest
         )
 
+    def _settle(self) -> None:
+        if self._waiting:
+            self._drawn, self._waiting = self._lowest(_joined([self._drawn, *self._waiting])), []
+
+    def _lowest(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Those rows that may belong in the sample, lowest draw first."""
+        draws = rows[_DRAW].to_numpy()
+        bar = self._drawn[_DRAW][self._size - 1] if self._drawn.height >= self._size else 2**64 - 1
+        kept = np.flatnonzero(draws <= bar)
+        kept = kept[np.argsort(draws[kept])[: self._size]]
+        if self._groups:
+            column, least = self._groups
+            counts = rows[column].gather(kept).alias("value").value_counts()
+            common = counts["value"].filter(counts["count"] >= least).implode()
+            rare = rows.select(value=column, draw=_DRAW).with_row_index()
+            rare = rare.filter(~pl.col("value").is_in(common))
+            extra = rare.filter(pl.col("draw").rank().over("value") <= least)["index"].to_numpy()
+            kept = np.union1d(kept, extra)
+            kept = kept[np.argsort(draws[kept])]
+        return rows[kept]
+
     def to_state(self) -> State:
+        self._settle()
         even, latest = frame_to_array(self._drawn), frame_to_array(self.latest)
         return {"rows_seen": self.rows_seen, "even": even, "latest": latest}
 
 
-def _joined(older: pl.DataFrame, newer: pl.DataFrame) -> pl.DataFrame:
-    return pl.concat([older, newer], how="diagonal_relaxed") if older.height else newer
+def _joined(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    return pl.concat([frame for frame in frames if frame.height], how="diagonal_relaxed")

@@ -1,5 +1,7 @@
 """Columns as the plain arrays that kernels take."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
@@ -17,6 +19,24 @@ def utf8_buffers(column: pl.Series) -> tuple[Array, Array]:
     _, offsets, data = strings.buffers()
     bounds = np.frombuffer(offsets, np.int64, len(strings) + 1, strings.offset * 8)
     return read_only(bounds), read_only(np.frombuffer(data or b"", np.uint8))
+
+
+def lower_case_buffers(columns: Sequence[pl.Series]) -> tuple[Array, Array]:
+    """`utf8_buffers` of the columns, one after another, in lower case."""
+    offsets, parts = [np.zeros(1, np.int64)], [np.empty(0, np.uint8)]
+    for column in columns:
+        bounds, data = utf8_buffers(column)
+        if data.max(initial=0) < 128:  # many times as fast as Polars is on short strings
+            data = data | (data - np.uint8(ord("A")) < 26).view(np.uint8) * np.uint8(32)
+        else:
+            # An accent can be spelled in two ways. In long texts that is too slow to be worth it.
+            column = column.str.normalize("NFKC") if len(data) < 64 * len(column) else column
+            bounds, data = utf8_buffers(column.str.to_lowercase())
+        offsets.append(bounds[1:] - bounds[0] + sum(map(len, parts)))
+        parts.append(data[bounds[0] : bounds[-1]])
+    return read_only(np.concatenate(offsets)), read_only(
+        parts[1] if len(parts) == 2 else np.concatenate(parts)
+    )
 
 
 def list_column(name: str, indptr: Array, values: Array) -> pl.Series:

@@ -74,10 +74,12 @@ def sheet_to_csv(file: File, sheet: str | None, delivery: Delivery) -> Path:
         if sheet and not names:
             hint = choices(sheet, book.sheet_names, "sheets")
             raise InputError(f'{file.label} has no sheet "{sheet}". {hint}')
-        chosen = next((s for s in map(book.get_sheet_by_name, names) if s.height), None)
+        sheets = [each for each in map(book.get_sheet_by_name, names) if each.height]
     except CalamineError as error:
         raise damaged(file.label, error) from None
-    if chosen and len(names) > 1:
+    # The first that holds a table, and not just a line or two of notes.
+    chosen = max(sheets, key=lambda each: (each.width > 1, each.height > 2), default=None)
+    if chosen and len(sheets) > 1:
         delivery.notes.append(f'{file.label}: read the sheet "{chosen.name}"; see --sheet.')
     target = delivery.scratch_file()
     with target.open("w", encoding="utf-8", newline="") as text:

@@ -28,7 +28,7 @@ class SourceOptions(BaseModel):
     header: Literal["yes", "no"] | None = None
     """Whether a CSV file or sheet has a header row. Detected by default."""
     sheet: str | None = None
-    """The sheet of a workbook. By default the first that has rows."""
+    """The sheet of a workbook. By default the first that holds a table."""
     table: str | None = None
     """The table to read from a database."""
     query: str | None = None

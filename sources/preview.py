@@ -50,7 +50,8 @@ class Preview:
                 roles[text.name] = _role_of_numbers(text, numbers.drop_nulls().to_numpy())
             else:
                 roles[text.name] = self._role(text.filter(~is_missing(text)).str.strip_chars())
-        return roles
+        # A separator at the end of each line makes a column with no name and no values.
+        return {k: v for k, v in roles.items() if v != "empty" or not re.fullmatch(r"column\d+", k)}
 
     def _role(self, cells: pl.Series) -> Role:
         count = len(cells)

@@ -17,6 +17,7 @@ FLAG_WORDS = {
 }
 
 _GROUPING = "[ '\u00a0\u202f\u2019]"
+_SYMBOLS = "[$\u20ac\u00a3\u00a5\u20b9%]"
 # 1,234 and 1.234 could each be about one or about a thousand.
 _AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -43,7 +44,7 @@ def decimal_mark(cells: Iterable[str], separator: str) -> str | None:
     ambiguous_comma = False
     for cell in cells:
         if "." in cell or "," in cell:
-            cell = cell.strip()
+            cell = re.sub(_SYMBOLS, "", cell).strip(" ()")
             lean += bool(_NUMBER["point"].match(cell)) - bool(_NUMBER["comma"].match(cell))
             ambiguous_comma |= "," in cell and bool(_AMBIGUOUS.fullmatch(cell))
     if lean:
@@ -74,7 +75,8 @@ def to_numbers(text: pl.Series, decimal: str) -> pl.Series:
     numbers = text.cast(pl.Float64, strict=False)
     if decimal == "point" and numbers.null_count() == text.null_count():
         return numbers
-    tidy = text.str.strip_chars().str.replace("\u2212", "-", literal=True)
+    tidy = text.str.replace_all(_SYMBOLS, "").str.strip_chars().str.replace("\u2212", "-")
+    tidy = tidy.str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")  # as accountants write negatives
     other = "," if decimal == "point" else r"\."
     plain = tidy.str.replace_all(f"{other}|{_GROUPING}", "").str.replace(",", ".", literal=True)
     numbers = plain.cast(pl.Float64, strict=False)

@@ -9,11 +9,12 @@ import polars as pl
 from ...core.array import Array
 from ...core.jit import helper, kernel
 from ...learners.hashing import combine, hash_bytes, next_word
-from ...sources.arrays import utf8_buffers
+from ...sources.arrays import lower_case_buffers
 
 # A float's sign, exponent and first two bits of fraction: four bands for each doubling.
 _BAND_SHIFT = np.uint64(50)
 _MAX_COUNT = 255
+_SPACE = ord(" ")
 # Added to a text's squared length, lest each word of a short one count for too much.
 _SHORT_TEXT = 400.0
 _TERM_WEIGHT = np.concatenate([[0], 1 + np.log(np.arange(1, _MAX_COUNT + 1))]).astype(np.float32)
@@ -33,9 +34,9 @@ class Hashed(NamedTuple):
 def hash_cells(
     strings: Sequence[pl.Series], n_categories: int, numbers: Array, bits: int, with_spans: bool
 ) -> Hashed:
-    """`strings` are the categories and then the texts, in lower case."""
+    """`strings` are the categories and then the texts."""
     rows = len(numbers)
-    offsets, data = utf8_buffers(pl.concat([pl.Series(dtype=pl.String), *strings]))
+    offsets, data = lower_case_buffers(strings)
     # A word takes a byte and a gap, or three bytes. Memory that is not written to costs nothing.
     most = (
         rows * (len(strings) + numbers.shape[1])
@@ -43,7 +44,7 @@ def hash_cells(
     )
     indptr, slots = np.zeros(rows + 1, np.int64), np.empty(most, np.int32)
     counts, spans = np.empty(most, np.uint8), np.empty((most * with_spans, 3), np.int64)
-    patterns = np.array(numbers, np.float64, order="C").view(np.uint64)
+    patterns = np.add(numbers, 0.0, order="C").view(np.uint64)  # adding 0 turns -0 into 0
     _hash_cells(offsets, data, n_categories, patterns, bits, indptr, slots, counts, spans)
     return Hashed(indptr, slots[: indptr[-1]], counts[: indptr[-1]], spans, data)
 
@@ -91,6 +92,10 @@ def _hash_cells(
             start, end = offsets[column * rows + row], offsets[column * rows + row + 1]
             salt = np.uint64(column + 1)
             if column < n_categories:
+                while start < end and data[start] <= _SPACE:
+                    start += 1
+                while start < end and data[end - 1] <= _SPACE:
+                    end -= 1
                 slots[entry], counts[entry] = combine(salt, hash_bytes(data, start, end)) & mask, 0
                 _note(spans, entry, column, start, end)
                 entry += 1

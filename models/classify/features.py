@@ -91,10 +91,7 @@ class TableFeatures(Features):
     def build(self, chunk: Chunk, training: bool) -> tuple[pl.DataFrame, Array | None]:
         frame, n_categories = chunk.frame, len(self.schema["categories"])
         numbers = number_matrix(frame, self.numbers)
-        strings = [
-            _tidy_category(frame[name]) if at < n_categories else frame[name].str.to_lowercase()
-            for at, name in enumerate(self.strings)
-        ]
+        strings = [frame[name] for name in self.strings]
         hashed = self._hash(strings, numbers, with_spans=False)
         columns = [
             list_column("slots", hashed.indptr, hashed.slots),
@@ -137,14 +134,9 @@ class TableFeatures(Features):
         return hashed, name
 
     def _hash(self, strings: list[pl.Series], numbers: Array, with_spans: bool) -> Hashed:
-        banded = np.abs(numbers[:, : self.n_banded])  # one pattern for 0 and -0, and one for NaN
-        banded = np.where(numbers[:, : self.n_banded] < 0, -banded, banded)
+        banded = numbers[:, : self.n_banded]
         n_categories = len(self.schema["categories"])
         return hash_cells(strings, n_categories, banded, self.settings.hash_bits, with_spans)
-
-
-def _tidy_category(cells: pl.Series) -> pl.Series:
-    return cells.str.strip_chars().str.to_lowercase()
 
 
 def _band_name(column: str, number: float) -> str:

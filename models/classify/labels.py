@@ -110,10 +110,20 @@ class Label:
         targets: Array = table[rows.to_numpy()]
         return targets
 
-    def count(self, cells: pl.Series) -> None:
-        self.counts = self._padded(self.counts)
-        for counts, column in zip(self.counts, self.targets(cells).T, strict=True):
+    def count(self, cells: pl.Series) -> Array:
+        """Add rows to `counts`, and return their own."""
+        added = np.zeros_like(self._padded(self.counts))
+        for counts, column in zip(added, self.targets(cells).T, strict=True):
             counts += np.bincount(column[column >= 0], minlength=len(counts))
+        self.counts = self._padded(self.counts) + added
+        return added
+
+    def varies(self, counts: list[Array]) -> bool:
+        """Whether some batch's counts are further from the usual shares than chance explains."""
+        found = np.array([self._padded(each) for each in counts])
+        shares = found.sum(axis=0) / found.sum(axis=(0, 2)).clip(1)[:, None]
+        expected = found.sum(axis=2, keepdims=True) * shares
+        return bool((np.abs(found - expected) > 0.1 * expected + 5 * np.sqrt(expected) + 2).any())
 
     def log_shift(self, earlier: Array, rehearsed: float) -> Array:
         """By output, how far the log odds move when only a share of the earlier rows is seen."""

@@ -96,8 +96,8 @@ class ClassifyModel(Model):
         random = np.random.default_rng([self.settings.seed, self.sample.rows_seen])
         older, n_older = self.sample.even, self.sample.rows_seen
         counts_before = [label.counts for label in self.labels]
-        self._survey(batches)
-        needed = [name for name in batches.read(0).columns if not name.startswith("string")]
+        is_sorted = self._survey(batches)
+        needed = [name for name in self.sample.latest.columns if not name.startswith("string")]
         passes = self.settings.passes or int(
             np.clip(_ROWS_TO_SETTLE // batches.rows, 1, _MOST_PASSES)
         )
@@ -108,7 +108,7 @@ class ClassifyModel(Model):
 
         def rounds() -> Iterator[_Round]:
             for turn in range(passes):
-                for new in batches.mixed(random, needed):
+                for new in (batches.mixed if is_sorted else batches.shuffled)(random, needed):
                     if live and not turn:
                         self._score_served(new, live)
                     mixed = new
@@ -141,13 +141,17 @@ class ClassifyModel(Model):
         self.logistic.bias[:] -= shift
         return batches.rows
 
-    def _survey(self, batches: Batches) -> None:
-        """Take in the new rows' classes, scales and word frequencies before learning from them."""
+    def _survey(self, batches: Batches) -> bool:
+        """Take in the new rows' classes, scales and word frequencies before learning from them.
+
+        Returns whether the batches differ in their labels, as those of a sorted file do.
+        """
         before = self._outputs()
+        counts: list[list[Array]] = [[] for _ in self.labels]
         for batch in batches:
             for at, label in enumerate(self.labels):
                 label.admit(cells := batch[f"label {at}"])
-                label.count(cells)
+                counts[at].append(label.count(cells))
             self.scaler.record(self.features.number_values(batch))
             count_documents(
                 list_buffers(batch["slots"])[1], list_buffers(batch["counts"])[1], self._frequencies
@@ -162,6 +166,7 @@ class ClassifyModel(Model):
                 for old, new in zip(before, self._outputs(), strict=True)
             ]
             self.logistic.grow(self._sizes(), np.concatenate(kept))
+        return any(label.varies(each) for label, each in zip(self.labels, counts, strict=True))
 
     def _rows(self, batch: pl.DataFrame) -> Rows:
         (indptr, slots), (_, counts) = list_buffers(batch["slots"]), list_buffers(batch["counts"])
