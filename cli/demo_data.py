@@ -26,7 +26,7 @@ _BOT_EDITS = [
 
 
 def generated_edits(count: int = 6000, seed: int = 0) -> pl.DataFrame:
-    """Edits by made-up users, among them a script that runs without the bot flag."""
+    """Edits by made-up users, among them bots that now and then leave out their flag."""
     chance = random.Random(seed)
     rows = []
     for number in range(1, count + 1):
@@ -34,8 +34,7 @@ def generated_edits(count: int = 6000, seed: int = 0) -> pl.DataFrame:
         if bot:
             user, comment, minor, sizes = chance.choice(_BOT_EDITS)
             comment = comment.format(chance.randint(1, 9))
-            if chance.random() < 0.01:
-                user, bot = f"Visitor{chance.randint(900, 999)}", False
+            bot = chance.random() > 0.004
         else:
             user = f"Editor{int(chance.paretovariate(0.6)) % 400}"
             comment, minor, sizes = chance.choice(_HUMAN_EDITS)

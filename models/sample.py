@@ -34,8 +34,8 @@ def row_draws(seed: int, first: int, count: int) -> Array:
     draws *= np.uint64(0x9E3779B97F4A7C15)
     draws = (draws ^ (draws >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     draws = (draws ^ (draws >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    draws ^= draws >> np.uint64(31)
-    return draws
+    mixed: Array = draws ^ (draws >> np.uint64(31))
+    return mixed
 
 
 class Sample:

@@ -74,7 +74,8 @@ def sheet_to_csv(file: File, sheet: str | None, delivery: Delivery) -> Path:
         if sheet and not names:
             hint = choices(sheet, book.sheet_names, "sheets")
             raise InputError(f'{file.label} has no sheet "{sheet}". {hint}')
-        sheets = [each for each in map(book.get_sheet_by_name, names) if each.height]
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
+        sheets = [each for each in sheets if each.height]
     except CalamineError as error:
         raise damaged(file.label, error) from None
     # The first that holds a table, and not just a line or two of notes.

@@ -15,7 +15,8 @@ from .values import decimal_mark, looks_numeric
 _SEPARATORS = "\t;|,"
 _SAMPLE_RECORDS = 60
 _SAMPLE_CELLS = 4000
-csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
+# Our own limit on a record is checked with a better message.
+csv.field_size_limit(max(csv.field_size_limit(), 8 * MAX_RECORD_BYTES))
 
 
 @dataclass(frozen=True)
@@ -49,11 +50,18 @@ def sniff_csv(text: str, file: str, options: SourceOptions) -> Dialect | None:
     names = tuple(
         (has_header and cell.strip()) or f"column{number}" for number, cell in enumerate(first, 1)
     )
-    cells = (cell for record in (first, *body) for cell in record)
+    # Text columns have no say in the decimal mark, even where a cell of theirs reads "1.5".
+    columns = (column for column in zip(first, *body, strict=True) if _is_numeric(column))
+    cells = (cell for column in columns for cell in column)
     layout = Layout("csv", names, separator, options.decimal or decimal_mark(cells, separator))
     regular = width > 1 and len(sample) > top + 1 and top <= 3
     regular &= all(len(cells) == width for cells, _, _ in sample[top:])
     return Dialect(layout, line_after if has_header else line_before, regular)
+
+
+def _is_numeric(column: tuple[str, ...]) -> bool:
+    filled = [cell for cell in column[:12] if cell.strip()]
+    return 2 * sum(map(looks_numeric, filled)) >= len(filled)
 
 
 def _sample(text: str, separator: str) -> list[tuple[list[str], int, int]]:

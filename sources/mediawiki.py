@@ -89,14 +89,14 @@ class ActionApi:
                 )
 
     def _ask(self, parameters: Json) -> Json:
-        fixed = {"action": "query", "format": "json", "formatversion": 2, "maxlag": MAXLAG}
-        return persist(lambda: self._ask_once(fixed | parameters))
+        return persist(lambda: self._ask_once(parameters))
 
     def _ask_once(self, parameters: Json) -> Json:
         shown = identity(self._address)
+        fixed = {"action": "query", "format": "json", "formatversion": 2, "maxlag": MAXLAG}
         time.sleep(max(0.0, self._next_request - time.monotonic()))
         self._next_request = time.monotonic() + self._pause
-        with get(self._session, self._address, params=parameters) as response:
+        with get(self._session, self._address, params=fixed | parameters) as response:
             reply: Any = response.json()
         error = reply.get("error") if isinstance(reply, dict) else None
         if isinstance(error, dict):

@@ -7,6 +7,7 @@ import shutil
 import zipfile
 import zlib
 from collections.abc import Callable
+from math import inf
 from pathlib import Path
 from typing import IO, Any
 
@@ -94,11 +95,16 @@ def detect_encoding(path: Path, file: str, ascii_until: int = 0) -> str:
     end = block.rfind(b"\n") + 1
     end += block.startswith(b"\xff\xfe")
     evidence = block if block[:end].isascii() else block[:end]
-    matches = charset_normalizer.from_bytes(evidence, cp_isolation=_ENCODINGS, threshold=1)
-    names = [name for match in matches for name in match.could_be_from_charset]
-    if not names:
+    matches = charset_normalizer.from_bytes(evidence, cp_isolation=_ENCODINGS, threshold=inf)
+    ranks = {
+        # Valid UTF-8 is UTF-8. Code pages that read about equally well go by how common they are.
+        name: (name not in _ENCODINGS[:2], match.chaos // 0.1, _ENCODINGS.index(name))
+        for match in matches
+        for name in match.could_be_from_charset
+    }
+    if not ranks:
         raise InputError(f"{file} is not text in an encoding that can be told. Pass --encoding.")
-    return next((name for name in ("ascii", "utf_8") if name in names), names[0])
+    return min(ranks, key=ranks.__getitem__)
 
 
 def to_utf8(path: Path, encoding: str, file: str, delivery: Delivery) -> Path:

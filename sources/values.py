@@ -33,8 +33,12 @@ def _number_pattern(decimal: str) -> str:
 _NUMBER = {decimal: re.compile(_number_pattern(decimal)) for decimal in ("point", "comma")}
 
 
+def _bare(cell: str) -> str:
+    return re.sub(_SYMBOLS, "", cell).strip().strip("()")
+
+
 def looks_numeric(cell: str) -> bool:
-    cell = cell.strip()
+    cell = _bare(cell)
     return any(map(str.isdigit, cell)) and any(form.match(cell) for form in _NUMBER.values())
 
 
@@ -43,8 +47,8 @@ def decimal_mark(cells: Iterable[str], separator: str) -> str | None:
     lean = 0
     ambiguous_comma = False
     for cell in cells:
-        if "." in cell or "," in cell:
-            cell = re.sub(_SYMBOLS, "", cell).strip(" ()")
+        if ("." in cell or "," in cell) and looks_numeric(cell):
+            cell = _bare(cell)
             lean += bool(_NUMBER["point"].match(cell)) - bool(_NUMBER["comma"].match(cell))
             ambiguous_comma |= "," in cell and bool(_AMBIGUOUS.fullmatch(cell))
     if lean:

@@ -43,9 +43,8 @@ class TableFeatures(Features):
         id_column = settings.id and seen.name_of(settings.id)
         roles = seen.roles([*labels, *settings.ignore, *filter(None, [id_column])])
         if pieces[0].layout.names == ("file", "folder", "text"):  # a folder of documents
-            roles |= {
-                name: role for name, role in (("file", "id"), ("text", "text")) if name in roles
-            }  # type: ignore[misc]
+            roles.update(dict.fromkeys(roles.keys() & {"file"}, "id"))
+            roles.update(dict.fromkeys(roles.keys() & {"text"}, "text"))
             roles.pop("folder", None)
         for role in ("number", "category", "text"):
             for name in map(seen.name_of, getattr(settings, role)):

@@ -60,7 +60,8 @@ def read_edits(chunk: Chunk, ignored: set[str], wikis: list[str]) -> tuple[pl.Da
     if "type" in has and "new" not in ignored:
         flags["new"] = flags["new"].fill_null(pl.when(kind != "").then(kind == "new").cast(pl.Int8))
     edits = chunk.frame.with_columns(
-        *map(text, ("wiki", "title", "user", "comment")),
+        text("wiki").str.to_lowercase(),
+        *map(text, ("title", "user", "comment")),
         *(flags[label].fill_null(-1).alias(label) for label in LABELS),
         id=first("id", "rcid").cast(pl.String),
         delta=first("delta").fill_null(grown).fill_null(0).cast(pl.Float64).clip(-1e15, 1e15),
@@ -72,7 +73,7 @@ def read_edits(chunk: Chunk, ignored: set[str], wikis: list[str]) -> tuple[pl.Da
     is_edit = edits["is_edit"]
     if wikis:
         names = [wiki.lower() for wiki in wikis]
-        is_edit &= edits["wiki"].str.to_lowercase().is_in(names)
+        is_edit &= edits["wiki"].is_in(names)
     if is_edit.sum() > len(chunk.problems):
         _require_fields(chunk, ignored)
     return edits.drop("is_edit"), is_edit.to_numpy()

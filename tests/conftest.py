@@ -1,0 +1,42 @@
+import os
+
+import pytest
+
+from headrace.models.kinds import KINDS
+from headrace.tasks import storing
+from headrace.tasks.steps import Steps
+
+
+@pytest.fixture(scope="session", autouse=True)
+def clean_environment(tmp_path_factory):
+    """The tests touch none of the user's stores, caches or Prefect servers."""
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [n for n in os.environ if n.startswith("PREFECT_") or n == "HEADRACE_STORE"]:
+            patch.delenv(name)
+        patch.setenv("PREFECT_HOME", str(home / "prefect"))
+        patch.setenv("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
+        patch.setenv("DO_NOT_TRACK", "1")
+        yield
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def learn(monkeypatch):
+    """Runs the chain in this process, without Prefect. Charts, which are slow, are left out."""
+    monkeypatch.setattr(storing, "artifact_text", lambda history: "")
+
+    def run(kind, source, name="model", **options):
+        return Steps().run(KINDS[kind].settings.parse({"source": source, "name": name, **options}))
+
+    return run
+
+
+@pytest.fixture
+def classify(learn):
+    """`learn` for the table of `support.customers`."""
+    return lambda source, **options: learn("classify", source, **{"label": "plan", **options})

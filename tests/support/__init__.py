@@ -1,0 +1,91 @@
+"""What the tests share."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+ROOT = Path(__file__).parents[2]
+SHARED = ROOT.parent / "shared"
+HEADRACE = str(Path(sys.executable).with_name("headrace"))
+
+
+def need(available, what):
+    """Skip without it, except in CI, which must run everything."""
+    if not available:
+        (pytest.fail if os.environ.get("HEADRACE_TEST_ALL") else pytest.skip)(f"needs {what}")
+
+
+def real_data(name):
+    need((SHARED / "data" / name).exists(), f"the data file {name}")
+    return SHARED / "data" / name
+
+
+def write(path, content, append=False):
+    """Write text, bytes or a frame as CSV, dated so that the file counts as still."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(content, pl.DataFrame):
+        content = content.write_csv(include_header=not (append and path.exists()))
+    with path.open("ab" if append else "wb") as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+    os.utime(path, (time.time() - 10,) * 2)
+    return path
+
+
+def customers(count, seed=0, first_id=1):
+    """A table in which each sort of column tells something about `plan`."""
+    random = np.random.default_rng(seed)
+    plan = random.integers(3, size=count)
+    hint = np.where(random.random(count) < 0.7, plan, random.integers(3, size=count))
+    notes = np.array(["too dear for me", "works well, mostly", 'the "best" of all'])
+    return pl.DataFrame(
+        {
+            "id": np.arange(first_id, first_id + count),
+            "spend": (1500 * (plan + 1) + random.normal(0, 400, count)).round(2),
+            "visits": random.poisson(3 + 2 * plan),
+            "city": np.array(["Zürich", "Besançon", "Oslo"])[hint],
+            "member": random.random(count) < 0.2 + 0.3 * plan,
+            "note": notes[np.where(random.random(count) < 0.7, plan, hint[::-1])],
+            "plan": np.array(["basic", "plus", "pro"])[plan],
+        }
+    )
+
+
+def headrace(*arguments, status=0, **environment):
+    """Run the real command in the current folder."""
+    done = subprocess.run(
+        [HEADRACE, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        env=os.environ | environment,
+        timeout=240,
+    )
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def headrace_json(*arguments, **environment):
+    return json.loads(headrace(*arguments, "--json", **environment).stdout)
+
+
+def python(code, **environment):
+    done = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, env=os.environ | environment
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def eventually(check, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.2)
+    return result

@@ -1,0 +1,140 @@
+"""Servers on loopback: a scriptable mock, a real wiki, and `headrace serve`."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import requests
+
+from . import HEADRACE, SHARED, eventually, need
+
+
+@contextmanager
+def mock_server(answer):
+    """`answer(request)` returns a status, headers and a body. Yields the address and a log."""
+    seen = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            seen.append(self)
+            status, headers, body = answer(self)
+            self.send_response(status)
+            for name, value in headers.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(body.encode() if isinstance(body, str) else body)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}", seen
+        finally:
+            server.shutdown()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def local_wiki(folder):
+    tool = SHARED / "tools" / "local-wiki"
+    need(tool.exists() and Path("/usr/share/mediawiki/api.php").exists(), "a local MediaWiki")
+    port = free_port()
+    process = subprocess.Popen([tool, folder, str(port)], stderr=subprocess.DEVNULL)
+    try:
+        eventually(lambda: is_listening(port))
+        yield f"http://127.0.0.1:{port}/api.php"
+    finally:
+        process.terminate()
+        process.wait()
+
+
+class Editor:
+    def __init__(self, api, user=None):
+        self.api, self.session = api, requests.Session()
+        if user:
+            token = self.call(action="query", meta="tokens", type="login")["query"]["tokens"]
+            login = {"lgname": user, "lgpassword": "local-wiki-password"}
+            self.call(action="login", lgtoken=token["logintoken"], **login)
+        self.token = self.call(action="query", meta="tokens")["query"]["tokens"]["csrftoken"]
+
+    def call(self, **data):
+        reply = self.session.post(self.api, {"format": "json", "formatversion": 2, **data}).json()
+        assert "error" not in reply, reply
+        return reply
+
+    def edit(self, title, **more):
+        return self.call(action="edit", title=title, appendtext="x", token=self.token, **more)[
+            "edit"
+        ]
+
+
+class Served:
+    """A `headrace serve` process in a folder."""
+
+    def __init__(self, folder, **environment):
+        self.folder, self.log = folder, folder / "serve.log"
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                [HEADRACE, "serve", "--port", "0"],
+                cwd=folder,
+                stdout=log,
+                stderr=log,
+                env=os.environ | environment,
+                start_new_session=True,
+            )
+        eventually(lambda: "Ctrl-C" in self.log.read_text() or self.process.poll() is not None)
+        found = re.search(r"(http://\S+)/enter#token=(\S+)", self.log.read_text())
+        assert found, self.log.read_text()
+        self.link, self.address, self.secret = found[0], found[1], found[2]
+
+    def api(self, path, body=None, method="POST"):
+        def attempt():
+            url, login = f"{self.address}/api/{path}", tuple(self.secret.split(":"))
+            reply = requests.request(method, url, json=body, auth=login)
+            return reply.status_code != 503 and [reply]
+
+        (reply,) = eventually(attempt)
+        assert reply.ok, reply.text
+        return reply.json() if reply.content else None
+
+    def deployment(self, flow, name):
+        return self.api(f"deployments/name/{flow}/{name}", method="GET")
+
+    def tasks_of(self, run_id):
+        query = {"flow_runs": {"id": {"any_": [run_id]}}, "sort": "EXPECTED_START_TIME_ASC"}
+        return [
+            (t["name"].split("-")[0], t["state_type"]) for t in self.api("task_runs/filter", query)
+        ]
+
+    def processes(self):
+        """Those that work in the folder, which is how the server and the runs can be told."""
+        found = []
+        for entry in Path("/proc").glob("[0-9]*"):
+            try:
+                if (entry / "cwd").resolve(strict=True).is_relative_to(self.folder):
+                    found.append(int(entry.name))
+            except OSError:
+                continue
+        return [pid for pid in found if pid != os.getpid()]
+
+    def interrupt(self):
+        if self.process.poll() is None:
+            os.killpg(self.process.pid, signal.SIGINT)
+        return self.process.wait(60)

@@ -1,0 +1,188 @@
+"""URLs, named data sets and databases."""
+
+import hashlib
+import io
+import json
+import sqlite3
+import tarfile
+from pathlib import Path
+
+import fsspec
+import pytest
+
+from headrace.core.errors import HeadraceError, InputError
+from headrace.core.secrets import conceal, identity, reveal
+from headrace.models import load
+from headrace.sources import datasets, sql, web
+from headrace.storage import Store
+from support import customers
+from support.servers import mock_server
+
+TABLE = customers(400)
+
+
+@pytest.fixture(autouse=True)
+def no_waiting(monkeypatch):
+    monkeypatch.setattr(web.time, "sleep", lambda seconds: None)
+
+
+class File:
+    """Answers as a file server does, but breaks off once after `cut` bytes."""
+
+    def __init__(self, content, cut=None):
+        self.content, self.cut, self.sent = content, cut, []
+
+    def __call__(self, request):
+        tag = f'"{hashlib.md5(self.content).hexdigest()}"'
+        if request.headers.get("If-None-Match") == tag:
+            return 304, {}, b""
+        start = int(request.headers["Range"][6:-1]) if request.headers.get("If-Range") == tag else 0
+        headers = {"ETag": tag, "Content-Length": str(len(self.content) - start)}
+        if start:
+            headers["Content-Range"] = f"bytes {start}-{len(self.content) - 1}/{len(self.content)}"
+        body, self.cut = self.content[start : self.cut], None
+        self.sent.append(len(body))
+        return 206 if start else 200, headers, body
+
+
+def test_a_url_is_resumed_and_not_downloaded_again_until_it_changes(classify):
+    file = File(first := TABLE[:300].write_csv().encode(), cut=5000)
+    with mock_server(file) as (address, _):
+        assert classify(f"{address}/t.csv")["rows_learned"] == 300
+        assert classify(f"{address}/t.csv")["rows_learned"] == 0
+        assert file.sent == [5000, len(first) - 5000]
+        file.content = TABLE.write_csv().encode()
+        assert classify(f"{address}/t.csv")["rows_learned"] == 100
+
+
+@pytest.mark.parametrize("status", [404, 500, 429])
+def test_failures_never_quote_a_secret(classify, status):
+    with (
+        mock_server(lambda _: (status, {}, "")) as (address, _),
+        pytest.raises(HeadraceError) as caught,
+    ):
+        classify(address.replace("//", "//ann:hunter2@") + "/t.csv?sig=tok3n")
+    assert str(status) in str(caught.value)
+    assert "hunter2" not in str(caught.value) and "tok3n" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "https://ann:hunter2@host/t.csv",
+        "https://hunter2@host/t.csv?day=3",
+        "https://host/t.csv?k=hunter2&x",
+        "https://ann:hun@ter:hunter2@host/t.csv",
+        "postgresql+psycopg://ann:a/b?hunter2@host/shop",
+        "postgresql://host/shop?password=hunter2",
+    ],
+)
+def test_concealing_hides_and_revealing_restores(address):
+    hidden = conceal(address)
+    assert "hunter2" not in hidden and "host/" in hidden
+    assert (reveal(hidden), conceal(hidden)) == (address, hidden)
+
+
+def test_a_source_keeps_its_identity_when_only_its_credentials_change():
+    one, rotated, other = (
+        identity(conceal(f"https://ann:{secret}@host/t.csv?sheet={sheet}&token={secret}"))
+        for secret, sheet in (("a", 1), ("b", 1), ("a", 2))
+    )
+    assert one == rotated != other
+
+
+def test_an_fsspec_folder(classify):
+    system = fsspec.filesystem("memory")
+    system.pipe("/exports/1.csv", TABLE[:100].write_csv().encode())
+    assert classify("memory://exports")["rows_learned"] == 100
+    system.pipe("/exports/2.csv", TABLE[100:].write_csv().encode())
+    assert classify("memory://exports/*.csv")["rows_learned"] == 300
+    with pytest.raises(InputError, match="Cannot read nosuch://"):
+        classify("nosuch://bucket/t.csv")
+
+
+def test_named_sets_download_once(learn, monkeypatch, tmp_path):
+    with tarfile.open(fileobj=(archive := io.BytesIO()), mode="w:gz") as tar:
+        for path in [
+            f"{s}/{g}/{n}" for s in ("train", "test") for g in "ab" for n in range(len(s))
+        ]:
+            member = tarfile.TarInfo(f"20news-bydate-{path}")
+            member.size = len(text := f"caf\xe9 post about {path}".encode("latin-1"))
+            tar.addfile(member, io.BytesIO(text))
+    census = "caseid,dAge,iSex\r\n" + "".join(f"{10000 + n},{n % 7},{n % 2}\r\n" for n in range(30))
+    files = {"/news": File(archive.getvalue()), "/census": File(census.encode())}
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    with mock_server(lambda request: files[request.path](request)) as (address, _):
+        monkeypatch.setattr(datasets, "NEWSGROUPS_URL", f"{address}/news")
+        monkeypatch.setattr(datasets, "CENSUS_URL", f"{address}/census")
+        with pytest.raises(HeadraceError, match="checksum"):
+            learn("classify", "20newsgroups", label="group")
+        monkeypatch.setattr(
+            datasets, "NEWSGROUPS_SHA256", hashlib.sha256(archive.getvalue()).hexdigest()
+        )
+        assert learn("classify", "20newsgroups", label="group")["rows_learned"] == 10
+        assert learn("classify", "20newsgroups-test", label="group")["rows_learned"] == 8
+        assert (
+            learn("classify", "census1990", "census", label="iSex")["model"]["columns"]["id"]
+            == "caseid"
+        )
+    assert learn("classify", "census1990", "offline", label="iSex")["rows_learned"] == 30
+    first = Path("cache/headrace/20newsgroups.jsonl").read_text().split("\n")[0]
+    assert json.loads(first) == {"id": "a/0", "group": "a", "text": "café post about train/a/0"}
+
+
+@pytest.fixture
+def insert():
+    database = sqlite3.connect("shop.db", isolation_level=None)
+    database.execute(
+        "CREATE TABLE orders (id INTEGER PRIMARY KEY, at TIMESTAMP, spend REAL, plan TEXT)"
+    )
+
+    def add(ids, at="2026-01-01 10:00:00", spend=None):
+        rows = [(n, at, spend or n % 7 * 1.5, "ab"[n % 2]) for n in ids]
+        database.executemany("INSERT INTO orders VALUES (?, ?, ?, ?)", rows)
+
+    return add
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"table": "orders"},
+        {"table": "orders", "cursor": "AT", "checkpoint_mb": 0.001},
+        {
+            "query": "SELECT at, spend, plan FROM orders WHERE at > '2020-01-01 00:00';",
+            "cursor": "at",
+        },
+    ],
+)
+def test_tied_and_late_rows_of_a_database_are_learned_once(classify, insert, monkeypatch, options):
+    monkeypatch.setattr(sql, "OVERLAP_ROWS", 30)
+    insert(range(100))
+    insert(range(110, 120), "2026-01-01 10:05:00")
+    assert classify("sqlite:///shop.db", **options)["rows_learned"] == 110
+    insert(range(120, 150), "2026-01-01 10:05:00")
+    insert([105], "2026-01-01 10:04:00")
+    assert classify("sqlite:///shop.db", **options)["rows_learned"] == 31
+    assert classify("sqlite:///shop.db", **options)["rows_learned"] == 0
+    insert(range(150, 170), "2026-01-01 10:06:00")
+    insert([170], "2026-01-01 10:06:00", "abcd")
+    result = classify("sqlite:///shop.db", **options)
+    assert (result["rows_total"], len(Store().rejects("model"))) == (161, 1)
+    blocks = load("model").predict_source("sqlite:///shop.db", table="orders")
+    assert sum(len(block) for block, _ in blocks) == 162
+
+
+def test_database_mistakes_are_named(classify, insert):
+    insert([1], None)
+    for options, message in (
+        ({}, "--table or --query"),
+        ({"table": "order"}, 'Did you mean "orders"'),
+        ({"query": "SELECT * FROM orders"}, "needs --cursor"),
+        ({"query": "SELECT nothing FROM"}, "syntax error"),
+        ({"table": "orders", "cursor": "at"}, 'have no "at"'),
+    ):
+        with pytest.raises(InputError, match=message):
+            classify("sqlite:///shop.db", **options)
+    with pytest.raises(InputError, match="no database file"):
+        classify("sqlite:///typo.db", table="orders")

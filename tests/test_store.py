@@ -1,0 +1,148 @@
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from headrace.cli.demo_data import generated_edits
+from headrace.core.errors import ConflictError, InputError, StoreError
+from headrace.models import load
+from headrace.models.edits.model import EditsModel
+from headrace.models.kinds import KINDS
+from headrace.storage import Store, state_format, tables
+from headrace.storage import store as store_module
+from headrace.tasks.run import Run
+from headrace.tasks.steps import Steps
+from support import write
+
+EDITS = generated_edits(2000)
+
+
+def test_the_migrations_make_the_schema_that_the_code_uses():
+    with Store().database.transaction() as connection:
+        context = MigrationContext.configure(
+            connection, opts={"version_table": "headrace_revision"}
+        )
+        assert compare_metadata(context, tables.metadata) == []
+        assert context.get_current_revision() == tables.REVISION
+
+
+def test_state_is_arrays_and_json_only():
+    state = {"a": [np.arange(3, dtype=np.uint8), {"b": None}], "c": "é"}
+    back = state_format.unpack_state(state_format.pack_state(state))
+    assert back["a"][0].dtype == np.uint8 and (back["a"][1], back["c"]) == ({"b": None}, "é")
+    for unsafe in (object(), np.array([object()])):
+        with pytest.raises((TypeError, ValueError)):
+            state_format.pack_state({"a": unsafe})
+
+
+def test_a_store_or_state_from_a_newer_release_is_refused(learn, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(state_format, "FORMAT", 99)
+        learn("edits", write("e.csv", EDITS))
+    with pytest.raises(StoreError, match="Upgrade Headrace"):
+        load("model")
+    with sqlite3.connect(".headrace/headrace.db") as database:
+        database.execute("UPDATE headrace_revision SET version_num = '9999'")
+    with pytest.raises(StoreError, match="newer release"):
+        Store()
+
+
+def test_another_programs_database_is_left_alone():
+    sqlite3.connect("shop.db").execute("CREATE TABLE orders (id)").connection.close()
+    before = Path("shop.db").read_bytes()
+    with pytest.raises(InputError, match="another program"):
+        Store("shop.db")
+    assert Path("shop.db").read_bytes() == before
+
+
+def test_stored_files_are_private(learn):
+    learn("edits", write("e.csv", EDITS))
+    assert [path.stat().st_mode & 0o077 for path in Path(".headrace").iterdir()] == [0, 0]
+    assert list(Path(".headrace/headrace.db.d/scratch").iterdir()) == []
+
+
+def test_a_commit_that_fails_midway_leaves_nothing(learn, monkeypatch):
+    learn("edits", write("e.csv", EDITS[:1000]))
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(store_module, "_settle_pending", lambda *_: 1 / 0)
+        learn("edits", write("e.csv", EDITS))
+    result = learn("edits", "e.csv")
+    assert (result["version"], result["rows_learned"], result["rows_total"]) == (2, 1000, 2000)
+
+
+def test_of_two_runs_that_ignore_the_lock_only_one_commits(learn, tmp_path):
+    learn("edits", write("e.csv", EDITS[:1000]))
+    settings, steps = (
+        KINDS["edits"].settings(source=str(write("e.csv", EDITS)), name="model"),
+        Steps(),
+    )
+    late = Run(settings, tmp_path, Store())
+    candidate = steps.train(late, steps.preprocess(late, steps.download(late), 0, None), None)
+    learn("edits", "e.csv")
+    with pytest.raises(ConflictError):
+        steps.store(late, steps.evaluate(late, candidate))
+    assert [version["rows_total"] for version in Store().history("model")] == [1000, 2000]
+
+
+def test_runs_at_once_take_turns(learn):
+    write("e.csv", EDITS)
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda _: learn("edits", "e.csv"), range(4)))
+    assert sorted(result["rows_learned"] for result in results) == [0, 0, 0, 2000]
+
+
+@pytest.fixture
+def slices(monkeypatch):
+    """The sizes of the slices learned. The fourth fails."""
+    sizes, real = [], EditsModel.learn
+
+    def learn(self, batches, live):
+        sizes.append(batches.rows)
+        assert len(sizes) != 4, "planted"
+        return real(self, batches, live)
+
+    monkeypatch.setattr(EditsModel, "learn", learn)
+    return sizes
+
+
+def test_a_crash_in_a_backfill_costs_one_slice_and_makes_one_version(learn, slices):
+    write("e.csv", EDITS)
+    with pytest.raises(AssertionError, match="planted"):
+        learn("edits", "e.csv", checkpoint_mb=0.02)
+    assert Store().names() == []
+    resumed = learn("edits", "e.csv", checkpoint_mb=0.02)
+    assert sum(slices) - slices[3] == 2000
+    unbroken = learn("edits", "e.csv", "unbroken")
+    assert (resumed["version"], resumed["rows_learned"]) == (1, 2000)
+    assert resumed["metrics"]["log_loss"] == pytest.approx(unbroken["metrics"]["log_loss"])
+    assert load("model").predict(EDITS).equals(load("unbroken").predict(EDITS))
+
+
+def test_a_checkpoint_is_dropped_if_its_rows_were_rewritten(learn, slices):
+    with pytest.raises(AssertionError, match="planted"):
+        learn("edits", write("e.csv", EDITS), checkpoint_mb=0.02)
+    assert learn("edits", write("e.csv", EDITS.reverse()))["rows_total"] == 2000
+
+
+def test_changed_settings_are_refused_and_refit_keeps_old_versions(learn):
+    learn("edits", write("e.csv", EDITS))
+    before = load("model").predict(EDITS)
+    with pytest.raises(InputError, match=r"--recipe default.*--refit.*--name"):
+        learn("edits", "e.csv", recipe="classic")
+    with pytest.raises(InputError, match="kind edits"):
+        learn("classify", "e.csv", label="bot")
+    result = learn("edits", "e.csv", recipe="classic", refit=True)
+    assert (result["version"], result["parent"], result["rows_total"]) == (2, None, 2000)
+    assert load("model", version=1).predict(EDITS).equals(before)
+    assert not load("model").predict(EDITS).equals(before)
+
+
+def test_two_sources_do_not_share_a_default_name_by_accident(learn):
+    assert learn("edits", write("a/e.csv", EDITS[:500]), None)["name"] == "edits-e"
+    with pytest.raises(InputError, match="--name edits-e"):
+        learn("edits", write("b/e.csv", EDITS[500:]), None)
+    assert learn("edits", "b/e.csv", "edits-e")["rows_total"] == 2000
