@@ -81,15 +81,19 @@ def _signature(settings: type[Settings]) -> inspect.Signature:
     parameters: list[inspect.Parameter] = []
     for name in settings.in_order_of_use():
         field = settings.model_fields[name]
-        hints = (*field.metadata, Field(description=field.description))
+        annotation: Any = field.annotation
+        default = inspect.Parameter.empty if field.is_required() else field.default
+        limits = field.metadata
+        if annotation == str | None:  # a plain box, where the form would offer a choice of types
+            annotation, default, limits = str, "", []
         parameters.append(
             inspect.Parameter(
                 name,
                 inspect.Parameter.KEYWORD_ONLY
                 if parameters
                 else inspect.Parameter.POSITIONAL_OR_KEYWORD,
-                default=inspect.Parameter.empty if field.is_required() else field.default,
-                annotation=Annotated[field.annotation, *hints],
+                default=default,
+                annotation=Annotated[annotation, *limits, Field(description=field.description)],
             )
         )
     return inspect.Signature(parameters)

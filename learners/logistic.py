@@ -8,8 +8,9 @@ import numpy as np
 from ..core.array import Array
 from ..core.jit import helper, kernel, read_only
 from ..core.types import State
-from .lanes import WIDTH, least, load, prefetch, root, splat, store
+from .lanes import least, load, prefetch, root, splat, store
 
+_LANES = 4
 # AdaGrad's sum of squared gradients starts here, which damps a feature's first steps.
 _FIRST_SQUARES = np.float32(0.1)
 # It stops growing here, so that a stream of years can still change its mind.
@@ -51,7 +52,7 @@ class Logistic:
         self.adaptive = adaptive
         # [bias, then features] x [weight, squared gradients] x output: one fetch serves a feature.
         # The outputs are padded to whole lanes.
-        self.table = np.zeros((1 + n_features, 2, -(-sum(sizes) // WIDTH) * WIDTH), np.float32)
+        self.table = np.zeros((1 + n_features, 2, -(-sum(sizes) // _LANES) * _LANES), np.float32)
 
     @property
     def bounds(self) -> Array:
@@ -148,10 +149,12 @@ def _link_rows(margins: Array, bounds: Array, result: Array) -> None:
 @helper
 def _forward(table: Array, slots: Array, inputs: Array, count: int, margins: Array) -> None:
     outputs = table.shape[2]
-    for lane in range(0, outputs, WIDTH):
-        total = splat(0.0)
+    for lane in range(0, outputs, _LANES):
+        total = splat(0.0, _LANES)
         for entry in range(count):
-            total = total + load(table, slots[entry] * 2 * outputs + lane) * splat(inputs[entry])
+            total = total + load(table, slots[entry] * 2 * outputs + lane, _LANES) * splat(
+                inputs[entry], _LANES
+            )
         store(margins, lane, total)
 
 
@@ -166,18 +169,20 @@ def _update(
     adaptive: bool,
 ) -> None:
     outputs = table.shape[2]
-    for lane in range(0, outputs, WIDTH):
+    for lane in range(0, outputs, _LANES):
         if not (errors[lane] or errors[lane + 1] or errors[lane + 2] or errors[lane + 3]):
             continue
-        error = load(errors, lane)
+        error = load(errors, lane, _LANES)
         for entry in range(count):
             at = slots[entry] * 2 * outputs + lane
-            step = error * splat(inputs[entry])
+            step = error * splat(inputs[entry], _LANES)
             if adaptive:
-                squares = least(load(table, at + outputs) + step * step, splat(_MOST_SQUARES))
+                squares = least(
+                    load(table, at + outputs, _LANES) + step * step, splat(_MOST_SQUARES, _LANES)
+                )
                 store(table, at + outputs, squares)
-                step = step / root(squares + splat(_FIRST_SQUARES))
-            store(table, at, load(table, at) - step * splat(rate))
+                step = step / root(squares + splat(_FIRST_SQUARES, _LANES))
+            store(table, at, load(table, at, _LANES) - step * splat(rate, _LANES))
 
 
 @kernel

@@ -1,4 +1,7 @@
-"""What the tasks hand on. Each handle is small and serialisable; bulk data stays on disk."""
+"""What the tasks hand on. Each handle is small and serialisable; bulk data stays on disk.
+
+A handle holds a copy of the one before it. Prefect would draw an edge to the original's task.
+"""
 
 from dataclasses import dataclass, field
 from pathlib import Path

@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 
@@ -60,7 +61,7 @@ def preprocess(
             spool.drop_seen(run.store.id_hashes(run.head, pending_only=run.parent is None))
         (folder / "rejects").write_text(json.dumps(spool.rejects))
         (folder / "ids").write_bytes(b"".join(ids.tobytes() for ids in spool.ids))
-    return Prepared(new_rows, number, spool.batches, totals)
+    return Prepared(copy(new_rows), number, spool.batches, totals)
 
 
 def leavings(prepared: Prepared) -> Leavings:

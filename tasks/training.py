@@ -1,5 +1,6 @@
 """train: continues from the live version, and saves a checkpoint between slices."""
 
+from copy import copy
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -36,4 +37,4 @@ def train(run: Run, prepared: Prepared, candidate: Candidate | None = None) -> C
                 leavings(prepared),
             )
             run.checkpointed()
-    return Candidate(state, totals, prepared)
+    return Candidate(state, totals, copy(prepared))
