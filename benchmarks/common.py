@@ -67,6 +67,42 @@ def chain(kind, source, store, **options):
     return Steps().run(KINDS[kind].settings.parse(values))
 
 
+def chain_in_process(kind, source, store, **options):
+    """The seconds of the five steps, and the peak gigabytes of a process that runs only them."""
+    code = (
+        "from benchmarks.common import chain;"
+        f"print(sum(chain({kind!r}, {str(source)!r}, {str(store)!r}, **{options!r})['seconds'].values()));"
+        "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    )
+    spent, kibibytes = command(
+        sys.executable, "-c", code, folder=store.parent, PYTHONPATH=str(ROOT)
+    ).split()
+    return float(spent), int(kibibytes) * 1024 / 1e9
+
+
+def memory_rows(noun, runs, limit):
+    """From `chain_in_process` at two sizes, one ten times the other."""
+    (few, (short, low)), (many, (long, high)) = runs.items()
+    what = f"{many:,} {noun}"
+    yield Row(
+        f"Time, {what}",
+        seconds(long),
+        f"{few:,}: {seconds(short)}",
+        f"{long / short:.1f}x",
+        "linear",
+        long < 11 * short,
+    )
+    target, met = f"under {limit} GB and 1.3x", high < limit and high <= 1.3 * low
+    yield Row(
+        f"Peak memory, {what}",
+        f"{high:.2f} GB",
+        f"{few:,}: {low:.2f} GB",
+        f"{high / low:.2f}x",
+        target,
+        met,
+    )
+
+
 def to_model(result):
     """The seconds from the file to the trained model."""
     return sum(result["seconds"][task] for task in ("download", "preprocess", "train"))

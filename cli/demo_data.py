@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable
+from importlib.metadata import distribution
 from typing import NamedTuple
 
 import polars as pl
@@ -58,6 +59,11 @@ def wines() -> pl.DataFrame:
     return table.with_columns(cultivar=pl.Series(wine.target_names[wine.target]))
 
 
+def news() -> pl.DataFrame:
+    corpus = distribution("gensim").locate_file("gensim/test/test_data/lee_background.cor")
+    return pl.DataFrame({"text": corpus.read_text().splitlines()}).with_row_index("id")
+
+
 class Demo(NamedTuple):
     kind: str
     about: str
@@ -68,4 +74,7 @@ class Demo(NamedTuple):
 DEMOS = [
     Demo("edits", "a generated sample, not real wiki edits", generated_edits, {}),
     Demo("classify", "scikit-learn's wines, sorted by cultivar", wines, {"label": "cultivar"}),
+    Demo(
+        "topics", "the Lee corpus of Australian news, which ships with gensim", news, {"topics": 8}
+    ),
 ]

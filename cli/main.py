@@ -9,6 +9,7 @@ from ..models.kinds import KINDS
 from .demo import demo
 from .inspecting import history, list_models, rejects, show
 from .learning import learning_command, run, serve
+from .managing import name
 from .predicting import predict
 
 
@@ -23,7 +24,7 @@ class _InOrder(click.Group):
     commands=[
         demo,
         *map(learning_command, KINDS.values()),
-        *(run, serve, list_models, show, history, rejects, predict),
+        *(run, serve, list_models, show, history, rejects, predict, name),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Example: headrace demo",

@@ -1,6 +1,7 @@
 """The `predict` command."""
 
 import os
+import re
 import warnings
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,12 @@ _READING = [
     for name, field in FeedOptions.model_fields.items()
     if name not in ("source", "cursor", "checkpoint_mb")
 ]
+
+
+def _is_sentence(source: str) -> bool:
+    """Words, and nothing that could be a path, even a mistyped one."""
+    like_a_path = re.search(r"^\S*[/\\]|\.\w+$|\*", source)
+    return " " in source.strip() and not like_a_path and not os.path.exists(source)
 
 
 @click.command(
@@ -43,7 +50,10 @@ def predict(
     store: str | None,
     **reading: Any,
 ) -> None:
-    """Write a prediction for each row of INPUT, by the model's live version."""
+    """Write a prediction for each row of INPUT, by the model's live version.
+
+    For a model of text, INPUT may also be a sentence in quotes.
+    """
     from ..models import load
     from ..reports.tables import write_tables
     from .output import warn
@@ -56,6 +66,9 @@ def predict(
 
     def blocks() -> Any:
         nonlocal bad_rows
+        if _is_sentence(source) and (text_column := model.model.features.text_column):
+            yield model.predict({text_column: [source]}, explain)
+            return
         for predictions, rejects in model.predict_source(source, explain, **given(reading)):
             bad_rows += len(rejects)
             examples.extend(rejects[: 3 - len(examples)])

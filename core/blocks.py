@@ -28,6 +28,8 @@ class Plot:
     y_label: str
     series: dict[str, Sequence[Sequence[float | None]]]
     style: Literal["lines", "curves", "points"] = "lines"
+    # Names for x = 0, 1, 2 and so on, such as dates.
+    x_names: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -48,4 +50,7 @@ class View:
 
     # The metrics that lead, by key, with their names for people.
     headline: dict[str, str]
-    blocks: Callable[[Json], list[Block]]
+    # Given recent versions, the blocks for the last of them.
+    blocks: Callable[[list[Json]], list[Block]]
+    # How many of the first headline metrics share a scale, and so a chart over the versions.
+    charted: int = 1

@@ -2,8 +2,9 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -19,6 +20,28 @@ def thread_count() -> int:
         return max(1, int(wanted))
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(cores or 1, MAX_THREADS)
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(MAX_THREADS)
+
+
+def map_at_once(work: Callable[[Item], Output], items: Sequence[Item]) -> list[Output]:
+    """`map` over a few short jobs, on threads that stay ready. `work` must not call this."""
+    threads = min(thread_count(), len(items))
+    if threads <= 1:
+        return [work(item) for item in items]
+    shares = [
+        items[len(items) * at // threads : len(items) * (at + 1) // threads]
+        for at in range(threads)
+    ]
+    others = [
+        _pool(os.getpid()).submit(lambda share: list(map(work, share)), share)
+        for share in shares[1:]
+    ]
+    return [*map(work, shares[0]), *(result for other in others for result in other.result())]
 
 
 def map_in_order(

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from ..core.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from .definitions import learn_classifier, learn_edits
+    from .definitions import learn_classifier, learn_edits, learn_topics
 
-__all__ = ["learn_classifier", "learn_edits"]
+__all__ = ["learn_classifier", "learn_edits", "learn_topics"]
 __getattr__ = lazy_exports(__name__, dict.fromkeys(__all__, ".definitions"))

@@ -6,6 +6,7 @@ from ..core.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from .classifier import OnlineClassifier
+    from .lda import OnlineLDA
 
-__all__ = ["OnlineClassifier"]
-__getattr__ = lazy_exports(__name__, {"OnlineClassifier": ".classifier"})
+__all__ = ["OnlineClassifier", "OnlineLDA"]
+__getattr__ = lazy_exports(__name__, {"OnlineClassifier": ".classifier", "OnlineLDA": ".lda"})

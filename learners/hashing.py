@@ -18,6 +18,17 @@ _BYTE_CLASS[[0xC2, 0xE2, 0xE3]] = 2
 _BYTE_CLASS[0xE4:0xEA] = 3
 
 
+def row_draws(seed: int, first: int, count: int) -> Array:
+    """A random number for each row that depends only on its place in the stream (SplitMix64)."""
+    draws = (
+        np.arange(first + 1, first + count + 1, dtype=np.uint64) + np.uint64(seed << 32)
+    ) * _GOLDEN
+    draws = (draws ^ (draws >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    draws = (draws ^ (draws >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    mixed: Array = draws ^ (draws >> np.uint64(31))
+    return mixed
+
+
 @helper
 def combine(first: np.uint64, second: np.uint64) -> np.uint64:
     """One hash of two, well mixed in its low bits."""

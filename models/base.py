@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import polars as pl
 
@@ -15,11 +15,24 @@ from .batches import Batches
 from .sample import Sample
 
 
+class Built(NamedTuple):
+    """A row of features for each row of a chunk."""
+
+    frame: pl.DataFrame
+    # Which rows concern the model, if not all.
+    kept: Array | None = None
+    # Facts about the batch as a whole, such as how its words are spelled.
+    side: pl.DataFrame | None = None
+
+
 class Features(ABC):
     """Turns rows into a learner's input. It learns nothing, so it can run on many threads.
 
     `schema` holds what the first run decided about the columns.
     """
+
+    # The column that a lone sentence stands for, if the model needs no other.
+    text_column: str | None = None
 
     def __init__(self, settings: Any, schema: Json) -> None:
         self.settings = settings
@@ -34,11 +47,8 @@ class Features(ABC):
     def columns(self, training: bool) -> list[Column]: ...
 
     @abstractmethod
-    def build(self, chunk: Chunk, training: bool) -> tuple[pl.DataFrame, Array | None]:
-        """A row of features for each row, and which rows concern the model, if not all.
-
-        It may add to `chunk.problems`.
-        """
+    def build(self, chunk: Chunk, training: bool) -> Built:
+        """It may add to `chunk.problems`."""
 
     @property
     def id_column(self) -> str | None:
@@ -55,6 +65,8 @@ class Model(ABC):
         self.features = features
         self.settings = features.settings
         self.sample = Sample(self.settings.seed, state["sample"] if state else None)
+        # Ids below this were given out by some version, perhaps not this one's forebear.
+        self.first_free_id = 0
 
     @abstractmethod
     def begin_run(self) -> None:

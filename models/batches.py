@@ -34,19 +34,28 @@ class Batches:
         table = pa.ipc.open_file(pa.memory_map(str(self.path(number)))).read_all()
         return pl.DataFrame(table if columns is None else table.select(columns))
 
+    def with_sides(self) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+        for number in np.flatnonzero(self.sizes).tolist():
+            yield (
+                self.read(number),
+                pl.read_ipc(self.path(number).with_suffix(".side").read_bytes()),
+            )
+
     def shuffled(self, random: np.random.Generator, columns: list[str]) -> Iterator[pl.DataFrame]:
         """The batches in random order."""
         for number in random.permutation(np.flatnonzero(self.sizes)):
             yield self.read(number, columns)
 
-    def mixed(self, random: np.random.Generator, columns: list[str]) -> Iterator[pl.DataFrame]:
+    def mixed(
+        self, random: np.random.Generator, columns: list[str], rounds: int | None = None
+    ) -> Iterator[pl.DataFrame]:
         """Every row once, in rounds that each draw evenly from all the batches.
 
         So a sorted source reads like a shuffled one. Within a round, rows keep their order.
         """
         numbers = [number for number, size in enumerate(self.sizes) if size]
         total = sum(self.path(number).stat().st_size for number in numbers)
-        rounds = min(-(-total // _ROUND_BYTES), self.rows)
+        rounds = min(rounds or -(-total // _ROUND_BYTES), self.rows)
         seed = random.integers(2**32)
         for turn in range(rounds):
             parts = []

@@ -9,6 +9,7 @@ from ..core.errors import InputError, choices
 from .classify.settings import ClassifySettings
 from .edits.settings import EditsSettings
 from .settings import Settings
+from .topics.settings import TopicsSettings
 
 if TYPE_CHECKING:
     from .base import Model
@@ -44,6 +45,7 @@ KINDS = {
     for kind in (
         Kind(EditsSettings, "learn_edits", "de.wikipedia.org --contact you@example.org"),
         Kind(ClassifySettings, "learn_classifier", "tickets.csv --label team"),
+        Kind(TopicsSettings, "learn_topics", "'exports/*.csv' --text body --topics 20"),
     )
 }
 

@@ -116,7 +116,7 @@ class LoadedModel:
         return self._predict(chunk, explain)[0], chunk.rejects()
 
     def _predict(self, chunk: Chunk, explain: bool) -> tuple[pl.DataFrame, Any]:
-        batch, kept = self.model.features.build(chunk, training=False)
+        batch, kept, _ = self.model.features.build(chunk, training=False)
         result = self.model.predict(batch, explain)
         if chunk.problems:
             good = chunk.good()

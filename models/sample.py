@@ -8,6 +8,7 @@ import polars as pl
 
 from ..core.array import Array
 from ..core.types import State
+from ..learners.hashing import row_draws
 
 _DRAW = "sample draw"
 
@@ -26,16 +27,6 @@ def array_to_frame(array: Array) -> pl.DataFrame:
 def sample_rows(row_bytes: float) -> int:
     """How many rows to keep: 6 MB of them, but 2,000 to 20,000 if that fits in 24 MB."""
     return int(max(50, min(np.clip(6e6 / row_bytes, 2000, 20_000), 24e6 / row_bytes)))
-
-
-def row_draws(seed: int, first: int, count: int) -> Array:
-    """A random number for each row that depends only on its place in the stream (SplitMix64)."""
-    draws: Array = np.arange(first + 1, first + count + 1, dtype=np.uint64) + np.uint64(seed << 32)
-    draws *= np.uint64(0x9E3779B97F4A7C15)
-    draws = (draws ^ (draws >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    draws = (draws ^ (draws >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    mixed: Array = draws ^ (draws >> np.uint64(31))
-    return mixed
 
 
 class Sample:

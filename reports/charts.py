@@ -50,6 +50,9 @@ def _draw_plot(plot: Plot) -> Figure:
         axes.plot(x, y, label=_label(name), color=_COLOURS[colour], **style)
     if plot.style == "lines":
         axes.xaxis.set_major_locator(MaxNLocator(7, integer=True))
+    if names := plot.x_names:
+        ticks = range(0, len(names), 1 + len(names) // 5)
+        axes.set_xticks(ticks, [_label(names[at]) for at in ticks])
     if plot.style == "curves":
         axes.set(xlim=(0, 1.01), ylim=(0, 1.02))
     axes.set_xlabel(_label(plot.x_label, 60), color=_INK)

@@ -48,14 +48,23 @@ def headline(version: Json) -> list[tuple[str, Cell]]:
 def blocks(history: list[Json]) -> list[Block]:
     """The last version's own blocks, with its leading metrics over the versions."""
     view = find_kind(history[-1]["kind"]).view
-    first, *others = view.blocks(history[-1])
+    first, *others = view.blocks(history)
     if len(history) == 1:
         return [first, *others]
     series = {
         name: [(version["version"], version["metrics"].get(key)) for version in history]
-        for key, name in view.headline.items()
+        for key, name in list(view.headline.items())[: view.charted]
     }
-    return [first, Plot("Scores by version", "version", "", dict(series)), *others]
+    return [
+        first,
+        Plot(
+            "Scores by version",
+            "version",
+            "" if view.charted > 1 else next(iter(series)),
+            dict(series),
+        ),
+        *others,
+    ]
 
 
 def history_table(history: list[Json]) -> Table:

@@ -57,6 +57,8 @@ class Preview:
         count = len(cells)
         if not count:
             return "empty"
+        if (length := float(np.mean(cells.str.len_bytes().to_numpy()))) > 200:
+            return "text"
         if _mostly(cells.str.to_lowercase().is_in(list(FLAG_WORDS)).to_numpy()):
             numeric = cells.cast(pl.Float64, strict=False).is_not_null().any()
             return "yes/no" if numeric or cells.str.len_chars().max() != 1 else "category"
@@ -72,7 +74,6 @@ class Preview:
         if measured or _mostly(numbers.is_not_null().to_numpy()):
             return _role_of_numbers(cells, good.to_numpy())
         words = float(np.mean(cells.str.count_matches(r"\S+").to_numpy()))
-        length = float(np.mean(cells.str.len_bytes().to_numpy()))
         distinct = cells.n_unique()
         is_ascii = cells.str.len_bytes().sum() == cells.str.len_chars().sum()
         if _ID_NAME.search(cells.name) or (distinct == count and _KEY_NAME.search(cells.name)):

@@ -111,13 +111,40 @@ class Store:
         query = select(tables.versions).where(_of(tables.versions, head))
         with self.database.transaction() as connection:
             rows = connection.execute(query.order_by(tables.versions.c.version.desc()).limit(last))
-            return [_describe(head, row) for row in rows][::-1]
+            versions = [_describe(head, row) for row in rows][::-1]
+        return self.named(head, versions)
 
     def version(self, name: str, version: int | None = None) -> Json:
         """One version, by default the newest."""
         head = self.find(name)
         number = head.newest_version if version is None else version
-        return _describe(head, self._row(tables.versions, head, number))
+        return self.named(head, [_describe(head, self._row(tables.versions, head, number))])[0]
+
+    def named(self, head: Head, versions: list[Json]) -> list[Json]:
+        """The versions, with the names that people gave to their topics or clusters."""
+        query = select(tables.names.c.id, tables.names.c.name).where(_of(tables.names, head))
+        with self.database.transaction() as connection:
+            names = {row.id: row.name for row in connection.execute(query)}
+        for version in versions if names else ():
+            for group in groups_of(version):
+                group["name"] = names.get(group["id"], group["name"])
+        return versions
+
+    def give_name(self, model: str, group_id: int, name: str) -> None:
+        """Name a topic or cluster of the live version. An empty name takes it away again."""
+        head = self.find(model)
+        ids = [group["id"] for group in groups_of(self.version(model, head.live_version))]
+        if group_id not in ids:
+            hint = choices("", map(str, ids), "ids")
+            raise InputError(f'"{model}" has no topic or cluster {group_id}. {hint}')
+        with self.database.transaction(write=True) as connection:
+            connection.execute(
+                delete(tables.names).where(_of(tables.names, head), tables.names.c.id == group_id)
+            )
+            if name.strip():
+                connection.execute(
+                    insert(tables.names).values(model_id=head.id, id=group_id, name=name.strip())
+                )
 
     def snapshot(self, head: Head, version: int) -> Snapshot:
         row = self._row(tables.states, head, version)
@@ -230,6 +257,10 @@ class Store:
                 f'"{head.name}" has no version {version}. `headrace history {head.name}` lists them.'
             )
         return row
+
+
+def groups_of(version: Json) -> list[Json]:
+    return [*version["model"].get("topics", []), *version["model"].get("clusters", [])]
 
 
 def newest_versions(store: str | None) -> list[Json]:

@@ -117,6 +117,15 @@ seen_ids = Table(
     Column("hashes", LargeBinary, nullable=False),
 )
 
+# What people call a topic or cluster. An id is never used twice, so a name holds in all versions.
+names = Table(
+    "names",
+    metadata,
+    _model_key(),
+    Column("id", Integer, primary_key=True),
+    Column("name", Text, nullable=False),
+)
+
 checkpoints = Table(
     "checkpoints",
     metadata,

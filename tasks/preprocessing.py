@@ -83,7 +83,9 @@ class _Spool:
 
         def prepare(job: tuple[int, list[Piece]]) -> tuple[int, list[Json], Array | None]:
             chunk = read_chunk(job[1], columns)
-            batch, kept = features.build(chunk, training=True)
+            batch, kept, side = features.build(chunk, training=True)
+            if side is not None:
+                side.write_ipc(self.batches.path(job[0]).with_suffix(".side"))
             kept = np.ones(batch.height, bool) if kept is None else kept
             ids = None
             if id_column:

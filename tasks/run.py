@@ -27,8 +27,10 @@ class Run:
         self.head: Head = store.claim(settings.model_name, settings.kind)
         self.source = identity(anchored(settings.source, os.getcwd()))
         self.parent = None if settings.refit else self.head.live_version
-        if self.parent:
-            self._check_continues(store.version(self.head.name))
+        newest = store.version(self.head.name) if self.head.newest_version else None
+        self.first_free_id: int = newest["model"].get("next_id", 0) if newest else 0
+        if newest and self.parent:
+            self._check_continues(newest)
         self._start_from_parent(store)
         self._resume(store)
 

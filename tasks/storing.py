@@ -43,7 +43,11 @@ def store(run: Run, evaluation: Evaluation) -> Json:
             number = run.head.newest_version + 1
             about = {"name": name, "kind": run.head.kind, "version": number, "live_version": number}
             earlier = opened.history(name, last=49) if number > 1 else []
-            artifacts = {"report": artifact_text([*earlier, about | asdict(version)])}
+            artifacts = {
+                "report": artifact_text(
+                    [*earlier, *opened.named(run.head, [about | asdict(version)])]
+                )
+            }
             version.seconds["store"] = time.perf_counter() - started
             snapshot = Snapshot(FORMAT, totals.schema, position, Path(state).read_bytes())
             opened.commit(run.head, version, snapshot, leavings(last), artifacts)

@@ -22,6 +22,7 @@ def train(run: Run, prepared: Prepared, candidate: Candidate | None = None) -> C
             model = restore(
                 run.settings, totals.schema, Path(state).read_bytes() if state else stored
             )
+            model.first_free_id = run.first_free_id
             if state is None:
                 model.begin_run()
             learned = model.learn(prepared.batches, live)

@@ -13,7 +13,7 @@ from ...sources.columns import Column
 from ...sources.delivery import Piece
 from ...sources.preview import listed, preview
 from ...sources.reader import Chunk
-from ..base import Features
+from ..base import Built, Features
 from ..explain import Namer
 from ..sample import sample_rows
 from .cells import Hashed, band_of, hash_cells
@@ -34,6 +34,8 @@ class TableFeatures(Features):
         self.numbers: list[str] = schema["numbers"]
         self.strings: list[str] = schema["categories"] + schema["texts"]
         self.labels: list[str] = list(schema["labels"])
+        if not self.numbers and self.strings == schema["texts"][:1]:
+            self.text_column = self.strings[0]
         self.n_banded = len(self.numbers) if len(self.numbers) <= _MOST_BANDED else 0
 
     @classmethod
@@ -87,7 +89,7 @@ class TableFeatures(Features):
             *(Column(name, "text") for name in self.strings + self.labels * training),
         ]
 
-    def build(self, chunk: Chunk, training: bool) -> tuple[pl.DataFrame, Array | None]:
+    def build(self, chunk: Chunk, training: bool) -> Built:
         frame, n_categories = chunk.frame, len(self.schema["categories"])
         numbers = number_matrix(frame, self.numbers)
         strings = [frame[name] for name in self.strings]
@@ -103,12 +105,12 @@ class TableFeatures(Features):
                 cells = cells.str.head(_EXCERPT) + " "
             columns.append(cells.alias(f"string {at}"))
         if not training:
-            return pl.DataFrame(columns), None
+            return Built(pl.DataFrame(columns))
         labels = [
             tidy_labels(frame[name]).alias(f"label {at}") for at, name in enumerate(self.labels)
         ]
         labelled = np.any([cells.is_not_null().to_numpy() for cells in labels], axis=0)
-        return pl.DataFrame(columns + labels), labelled
+        return Built(pl.DataFrame(columns + labels), labelled)
 
     def number_values(self, batch: pl.DataFrame) -> Array:
         return batch["numbers"].to_numpy() if self.numbers else np.empty((batch.height, 0))

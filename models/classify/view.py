@@ -7,7 +7,8 @@ from ..classifier_view import HEADLINE, feature_table, label_table
 _SCORES = ("rows", "precision", "recall", "f1")
 
 
-def _blocks(version: Json) -> list[Block]:
+def _blocks(history: list[Json]) -> list[Block]:
+    version = history[-1]
     labels = version["metrics"]["labels"]
     blocks: list[Block] = [label_table(labels)]
     for name, scores in labels.items():
@@ -19,4 +20,4 @@ def _blocks(version: Json) -> list[Block]:
     return [*blocks, feature_table(version["model"]["strongest_features"])]
 
 
-VIEW = View(HEADLINE, _blocks)
+VIEW = View(HEADLINE, _blocks, charted=3)

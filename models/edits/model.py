@@ -14,7 +14,7 @@ from ...learners.logistic import Logistic, Rows
 from ...sources.arrays import row_hashes
 from ...sources.columns import Column
 from ...sources.reader import Chunk
-from ..base import Features, Model
+from ..base import Built, Features, Model
 from ..batches import Batches
 from ..explain import drivers, strongest_features
 from .fields import edit_columns, ignored_fields, read_edits
@@ -35,7 +35,7 @@ class EditFeatures(Features):
     def columns(self, training: bool) -> list[Column]:
         return edit_columns(self._ignored, training)
 
-    def build(self, chunk: Chunk, training: bool) -> tuple[pl.DataFrame, Array]:
+    def build(self, chunk: Chunk, training: bool) -> Built:
         edits, kept = read_edits(chunk, self._ignored, self.settings.wiki if training else [])
         if training:
             labelled = edits.select(pl.max_horizontal(LABELS) >= 0).to_series().to_numpy()
@@ -49,7 +49,7 @@ class EditFeatures(Features):
             has_id = edits["id"].is_not_null().to_numpy()
             keys = row_hashes(edits["wiki", "id", "title"]) * has_id if has_id.any() else 0
             edits = edits.with_columns(key=pl.lit(keys, pl.UInt64))
-        return edits.with_columns(RECIPES[self.settings.recipe].hashed(edits)), kept
+        return Built(edits.with_columns(RECIPES[self.settings.recipe].hashed(edits)), kept)
 
 
 class EditsModel(Model):

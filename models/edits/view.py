@@ -10,7 +10,8 @@ _SURPRISES = {
 }
 
 
-def _blocks(version: Json) -> list[Block]:
+def _blocks(history: list[Json]) -> list[Block]:
+    version = history[-1]
     metrics, model = version["metrics"], version["model"]
     blocks: list[Block] = [label_table(metrics["labels"])]
     if weights := model.get("size_weights"):
@@ -26,4 +27,4 @@ def _blocks(version: Json) -> list[Block]:
     return [*blocks, feature_table(model["strongest_features"])]
 
 
-VIEW = View(HEADLINE, _blocks)
+VIEW = View(HEADLINE, _blocks, charted=3)

@@ -58,6 +58,51 @@ def customers(count, seed=0, first_id=1):
     )
 
 
+THEMES = {
+    "billing": [
+        "invoice",
+        "refunds",
+        "payment",
+        "credit card",
+        "tax",
+        "price",
+        "receipt",
+        "discount",
+        "bank",
+    ],
+    "hardware": [
+        "battery",
+        "batteries",
+        "battery",
+        "screen",
+        "cable",
+        "charger",
+        "keyboard",
+        "fan",
+        "disk",
+    ],
+    "delivery": [
+        "parcel",
+        "courier",
+        "address",
+        "late",
+        "tracking",
+        "box",
+        "door",
+        "driver",
+        "depot",
+    ],
+}
+
+
+def tickets(count, seed=0, themes=THEMES):
+    """Short texts, each on one theme."""
+    random = np.random.default_rng(seed)
+    chosen = random.choice(list(themes), count)
+    bodies = [", the ".join(random.choice(themes[theme], 8)).capitalize() + "." for theme in chosen]
+    return pl.DataFrame({"id": np.arange(count), "theme": chosen, "body": bodies})
+
+
 def headrace(*arguments, status=0, **environment):
     """Run the real command in the current folder."""
     done = subprocess.run(

@@ -1,0 +1,39 @@
+"""Lasting ids for topics or clusters, however their places change."""
+
+import numpy as np
+
+from ..core.array import Array
+from ..core.types import Json, State
+
+
+def match_greedily(similarity: Array, least: float) -> Array:
+    """For each column, the row that it continues, or -1. The most alike pairs go first."""
+    matches = np.full(similarity.shape[1], -1)
+    left = similarity.astype(np.float64)
+    while left.size and left.max() >= least:
+        old, new = np.unravel_index(left.argmax(), left.shape)
+        matches[new] = old
+        left[old], left[:, new] = -np.inf, -np.inf
+    return matches
+
+
+class Identities:
+    """The id in each place, and what happened to them in the latest run."""
+
+    def __init__(self, state: State | None) -> None:
+        state = state or {}
+        self.ids: list[int] = state.get("ids", [])
+        self.next_id: int = state.get("next_id", 0)
+        self.events: list[Json] = state.get("events", [])
+
+    def follow(self, matches: Array, first_free: int) -> None:
+        """Place p now holds what place matches[p] held; something new where that is -1."""
+        self.next_id = max(self.next_id, first_free)
+        ids = []
+        for old in matches:
+            ids.append(self.ids[old] if old >= 0 else self.next_id)
+            self.next_id += int(old < 0)
+        self.ids = ids
+
+    def to_state(self) -> State:
+        return {"ids": self.ids, "next_id": self.next_id, "events": self.events}

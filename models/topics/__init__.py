@@ -1,0 +1,1 @@
+"""Topics of a growing pile of text."""

@@ -1,0 +1,277 @@
+"""The topic model: a growing vocabulary, topics with lasting ids, and scores on held-out text."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from ...core.array import Array
+from ...core.errors import InputError
+from ...core.progress import report_progress
+from ...core.types import Json, State
+from ...learners import topic_scores as scores
+from ...learners.gensim_topics import GensimHdp, GensimLda
+from ...learners.identities import Identities, match_greedily
+from ...learners.topic_count import choose_topic_count
+from ...learners.topics import Inference, RehearsingTopics, Topics, chunk_entries, moved_rows
+from ..agreement import agreement
+from ..base import Model
+from ..batches import Batches
+from ..sample import sample_rows
+from .description import describe_topics
+from .features import TextFeatures
+from .lexicon import Lexicon, pruning_limits
+from .timeline import shares_over_time
+from .vocabulary import Vocabulary
+
+_MOST_HELD_OUT = 1000
+_MOST_FOR_RUN_SHARE = 3000
+_HDP_LIMIT = 50
+# Likeness is the Bhattacharyya coefficient of two topics' words. Unrelated ones reach 0.3 to 0.6.
+_SAME_TOPIC = 0.7
+_UNCHANGED = 0.92
+
+
+class TopicsModel(Model):
+    features_class = TextFeatures
+    features: TextFeatures
+
+    def __init__(self, features: TextFeatures, state: State | None) -> None:
+        super().__init__(features, state)
+        settings, self._state = self.settings, state
+        self.vocabulary = (
+            Vocabulary(state["keys"], state["words"]) if state else Vocabulary(np.empty(0), [])
+        )
+        self.identities = Identities(state and state["identities"])
+        self._choice: Json = state["choice"] if state else {}
+        self._run: Json = state["run"] if state else {}
+        stored = state and state["topics"]
+        self.topics: Topics
+        if settings.method == "hdp":
+            self.topics = GensimHdp(settings.seed, stored)
+        elif settings.engine == "gensim":
+            self.topics = GensimLda(settings.seed, settings.workers, stored)
+        else:
+            self.topics = RehearsingTopics(len(self.vocabulary), settings.seed, stored)
+
+    @cached_property
+    def lexicon(self) -> Lexicon:
+        stored = self._state and self._state["lexicon"]
+        return Lexicon(self.settings.max_terms, self.features.is_classic, stored)
+
+    @cached_property
+    def inference(self) -> Inference:
+        return Inference(self.topics.word_chances(), self.topics.alpha)
+
+    def begin_run(self) -> None:
+        self.identities.events = []
+
+    def learn(self, batches: Batches, live: Self | None) -> int:
+        random = np.random.default_rng([self.settings.seed, self.sample.rows_seen])
+        before, names_before = self.vocabulary, self._short_names()
+        chances_before = self.topics.word_chances()
+        n_tokens = self._survey(batches)
+        sources = before.numbers_of(self.vocabulary)
+        self.topics.move_words(sources)
+        n_topics = self._topic_count()
+        # About half of a document's keys are entries; the others repeat, or are rare or breaks.
+        n_rounds = -(-n_tokens // (2 * chunk_entries(n_topics)))
+        held = None
+        for turn, batch in enumerate(batches.mixed(random, ["keys"], max(1, n_rounds))):
+            report_progress("Learning", turn, n_rounds)
+            if held is None:
+                batch = batch[random.permutation(batch.height)]
+                n_held = min(_MOST_HELD_OUT, -(-batch.height // 10), batch.height - (live is None))
+                held, probe, batch = batch[:n_held], batch[:_MOST_FOR_RUN_SHARE], batch[n_held:]
+            self._update(batch, n_topics, explore=turn < 2)
+        assert held is not None
+        if len(self.topics.alpha):
+            self._score(held, live)
+        self._update(held, n_topics, explore=False)
+        if not len(self.topics.alpha):
+            raise InputError("These documents share no terms, so they have no topics. Add more.")
+        self._follow(moved_rows(chances_before, sources), names_before)
+        counts = self.vocabulary.counts(probe)
+        self._run["shares"] = (
+            counts.sum(axis=1) @ self.inference.mixtures(counts) / max(1, counts.sum())
+        ).tolist()
+        self._run["new_terms"] = int((sources < 0).sum())
+        return batches.rows
+
+    def _update(self, batch: pl.DataFrame, n_topics: int, explore: bool) -> None:
+        if (counts := self.vocabulary.counts(batch)).nnz:
+            self.topics.update(counts, n_topics, explore)
+        self.__dict__.pop("inference", None)
+
+    def _survey(self, batches: Batches) -> int:
+        """Count the new documents' terms, and choose the vocabulary. Returns their keys' count."""
+        n_tokens = 0
+        for batch, spellings in batches.with_sides():
+            self.lexicon.add(batch, spellings)
+            n_tokens += (own := int(batch["keys"].list.len().sum()))
+            size = self._run.setdefault("sample_rows", sample_rows(300 + 8 * own / batch.height))
+            self.sample.add(batch, size, size // 4)
+        self.vocabulary = self.lexicon.vocabulary()
+        if len(self.vocabulary) < 2:
+            least, most = pruning_limits(self.lexicon.n_documents, self.features.is_classic)
+            way_out = "leave out --recipe classic" if self.features.is_classic else "check --text"
+            raise InputError(
+                f"{self.lexicon.n_documents:,} documents give too few terms for topics: a term must "
+                f"be in at least {least} of them and at most {most:.0f}. Add documents, or {way_out}."
+            )
+        return n_tokens
+
+    def _topic_count(self) -> int:
+        """With "auto", chosen again whenever the documents have doubled."""
+        wanted, seen = self.settings.topics, self.sample.rows_seen
+        if wanted != "auto":
+            return int(wanted)
+        if self.settings.method == "hdp":
+            return _HDP_LIMIT
+        can_change = self.settings.engine == "native" or not self._choice
+        if can_change and seen >= 2 * self._choice.get("documents", 0):
+            counts = self.vocabulary.counts(self.sample.even)
+            chosen, curve = choose_topic_count(counts, self.settings.seed)
+            self._choice = {"topics": chosen, "documents": seen, "curve": curve}
+        return int(self._choice["topics"])
+
+    def _score(self, held: pl.DataFrame, live: Self | None) -> None:
+        self._run |= {
+            "held_out": held.height,
+            "perplexity": self.perplexity(held),
+            "bound": scores.bound_per_word(
+                self.topics, self.vocabulary.counts(held), self.sample.rows_seen
+            ),
+            "served_perplexity": live and live.perplexity(held),
+        }
+
+    def perplexity(self, batch: pl.DataFrame) -> float | None:
+        return (
+            scores.perplexity(self.inference, *self.vocabulary.halves(batch))
+            if len(batch)
+            else None
+        )
+
+    def _short_names(self) -> list[str]:
+        if not self.topics.counts.size:
+            return []
+        tops = scores.top_words(self.topics.counts, 3)
+        return [", ".join(self.vocabulary.words[word] for word in top) for top in tops]
+
+    def _follow(self, chances_before: Array, names_before: list[str]) -> None:
+        """Carry each id over to the topic that continues it, and note what became of the others."""
+        likeness = np.sqrt(chances_before).T @ np.sqrt(self.inference.word_chances)
+        matches, ids_before = match_greedily(likeness, _SAME_TOPIC), self.identities.ids
+        self.identities.follow(matches, self.first_free_id)
+        ids, names, events = self.identities.ids, self._short_names(), self.identities.events
+        for place, old in enumerate(matches if ids_before else ()):
+            if old < 0:
+                events.append({"event": "born", "id": ids[place], "detail": names[place]})
+            elif likeness[old, place] < _UNCHANGED:
+                events.append(
+                    {
+                        "event": "changed",
+                        "id": ids[place],
+                        "detail": f"was {names_before[old]}; now {names[place]}",
+                    }
+                )
+        for old in sorted(set(range(len(ids_before))) - set(matches)):
+            detail = (
+                f"was {names_before[old]}; the nearest is now topic {ids[likeness[old].argmax()]}"
+            )
+            events.append({"event": "faded", "id": ids_before[old], "detail": detail})
+
+    @cached_property
+    def _sampled(self) -> tuple[pl.DataFrame, Any, Array, Array]:
+        """The even sample, its counts and mixtures, and each topic's coherence in it."""
+        counts = self.vocabulary.counts(sample := self.sample.even)
+        coherences = scores.coherences(
+            scores.top_words(self.topics.counts), sparse.csr_array(counts)
+        )
+        return sample, counts, self.inference.mixtures(counts), coherences
+
+    def metrics(self) -> Json:
+        sample, counts, mixtures, coherences = self._sampled
+        tops, held = scores.top_words(self.topics.counts, 25), self._run.get("held_out", 0)
+        metrics = {
+            **{key: self._run.get(key) for key in ("perplexity", "served_perplexity", "bound")},
+            "coherence": float(coherences.mean()),
+            "diversity": len(np.unique(tops)) / tops.size,
+            "window": f"{held:,} of this run's documents before they were learned (perplexity, bound), "
+            f"and a sample of {sample.height:,} of all (the rest)",
+        }
+        if "truth" in sample.columns and self.settings.truth:
+            has_words = counts.sum(axis=1) > 0
+            found = agreement(sample["truth"].filter(has_words), mixtures.argmax(axis=1)[has_words])
+            metrics["nmi"] = found.get("v_measure")
+        return metrics
+
+    def describe(self) -> Json:
+        sample, counts, mixtures, coherences = self._sampled
+        ids, order = self.identities.ids, np.argsort(self.identities.ids)
+        topics = describe_topics(
+            self.topics, self.vocabulary.words, sample, mixtures, counts.sum(axis=1)
+        )
+        summary = {
+            "text": self.features.text_column,
+            "terms": len(self.vocabulary),
+            "new_terms": self._run["new_terms"],
+            "topics": [
+                {
+                    "id": ids[at],
+                    **topics[at],
+                    "run_share": self._run["shares"][at],
+                    "coherence": float(coherences[at]),
+                }
+                for at in order
+            ],
+            "events": self.identities.events,
+            "next_id": self.identities.next_id,
+        }
+        if self._choice:
+            summary["choice"] = self._choice
+        if "date" in sample.columns:
+            summary["timeline"] = shares_over_time(sample["date"].to_list(), mixtures[:, order])
+        return summary
+
+    def predict(self, batch: pl.DataFrame, explain: bool) -> pl.DataFrame:
+        counts = self.vocabulary.counts(batch)
+        mixtures, ids = self.inference.mixtures(counts), np.array(self.identities.ids)
+        chosen = pl.Series("topic", ids[mixtures.argmax(axis=1)])
+        # A document with no known word has only the prior's mixture, and no topic of its own.
+        chosen.scatter(np.flatnonzero(np.diff(counts.indptr) == 0), None)
+        order = np.argsort(ids)
+        result = pl.DataFrame(mixtures[:, order], [f"topic_{n}" for n in ids[order]], orient="row")
+        if explain:
+            result = result.with_columns(why_topic=self._telling_words(counts, mixtures))
+        return result.insert_column(0, chosen)
+
+    def _telling_words(self, counts: Any, mixtures: Array) -> pl.Series:
+        reasons = []
+        for row, mixture in enumerate(mixtures):
+            span = slice(counts.indptr[row], counts.indptr[row + 1])
+            words, shares = (
+                counts.indices[span],
+                self.inference.word_chances[counts.indices[span]] * mixture,
+            )
+            pull = counts.data[span] * shares[:, mixture.argmax()] / shares.sum(axis=1)
+            reasons.append(
+                "; ".join(self.vocabulary.words[w] for w in words[np.argsort(-pull)[:5]])
+            )
+        return pl.Series(reasons, dtype=pl.String)
+
+    def to_state(self) -> State:
+        return super().to_state() | {
+            "keys": self.vocabulary.keys,
+            "words": self.vocabulary.words,
+            "lexicon": self.lexicon.to_state(),
+            "topics": self.topics.to_state(),
+            "identities": self.identities.to_state(),
+            "choice": self._choice,
+            "run": self._run,
+        }
+
+
+MODEL = TopicsModel

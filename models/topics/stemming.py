@@ -1,0 +1,88 @@
+"""Each recipe's way from a text to its words, and from a word to its term."""
+
+import contextlib
+import io
+from collections.abc import Callable
+from functools import cache
+
+import polars as pl
+
+from ...core.errors import InputError
+from .words import Words, split_words
+
+# What is left of "isn't" and its like. gensim's list has only some.
+_CONTRACTED = [
+    "isn",
+    "aren",
+    "wasn",
+    "weren",
+    "hasn",
+    "haven",
+    "hadn",
+    "wouldn",
+    "couldn",
+    "shouldn",
+]
+
+
+def stop_words_of(language: str, is_classic: bool) -> set[str]:
+    if language != "english":
+        from stop_words import get_stop_words
+
+        return set(get_stop_words(language))
+    from gensim.parsing.preprocessing import STOPWORDS
+
+    return {*STOPWORDS, *([] if is_classic else _CONTRACTED)}
+
+
+def words_of(texts: pl.Series, is_classic: bool) -> Words:
+    """ASCII goes straight to the kernel. Other texts are first reduced to what it should see."""
+    rows = (texts.str.len_bytes() != texts.str.len_chars()).arg_true()
+    if len(rows):
+        others = texts.gather(rows)
+        if is_classic:
+            from gensim.utils import simple_preprocess
+
+            others = pl.Series([" ".join(simple_preprocess(text)) for text in others])
+        else:
+            others = others.str.normalize("NFKC").str.to_lowercase()
+            others = others.str.replace_all(r"[^\x00-\x7f\p{L}\p{M}]", ".")
+        texts = texts.clone().scatter(rows, others)
+    return split_words(texts, joiners="_" * is_classic)
+
+
+def term_rule(language: str, is_classic: bool, stop_words: set[str]) -> Callable[[str], str]:
+    """Gives a word's term, or "" for a word to drop."""
+    from nltk.stem.snowball import SnowballStemmer
+
+    stem = SnowballStemmer(language).stem
+    if not is_classic:
+        return lambda word: stem(word) if 3 <= len(word) <= 30 and word not in stop_words else ""
+    lemmatize, stem = _lemmatizer(), cache(stem)
+
+    def classic(word: str) -> str:
+        # simple_preprocess has the upper limit and the rule on underscores.
+        is_kept = 3 < len(word) <= 15 and word[0] != "_" and word not in stop_words
+        return str(stem(lemmatize(word, "v"))) if is_kept else ""
+
+    return classic
+
+
+@cache
+def _lemmatizer() -> Callable[[str, str], str]:
+    import nltk
+
+    lemmatize: Callable[[str, str], str] = nltk.WordNetLemmatizer().lemmatize
+    try:
+        lemmatize("is", "v")
+    except LookupError:
+        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+            fetched = nltk.download("wordnet", quiet=True)
+        if not fetched:
+            raise InputError(
+                "The classic recipe needs WordNet, which could not be downloaded. Run `python -m "
+                "nltk.downloader -d DIR wordnet` where there is a network, copy DIR here, and set "
+                "NLTK_DATA to it."
+            ) from None
+        lemmatize("is", "v")
+    return lemmatize

@@ -1,0 +1,63 @@
+"""Topics' shares over a column of dates."""
+
+import re
+import warnings
+from collections.abc import Callable
+from datetime import UTC, date, datetime
+
+import numpy as np
+from dateutil import parser
+
+from ...core.array import Array
+from ...core.types import Json
+
+_MOST_PERIODS = 24
+_DOCUMENTS_PER_PERIOD = 15
+# How each length of period names a day, shortest first.
+_PERIODS: dict[str, Callable[[date], str]] = {
+    "day": lambda day: day.isoformat(),
+    "week": lambda day: date.fromordinal(day.toordinal() - day.weekday()).isoformat(),
+    "month": lambda day: f"{day:%Y-%m}",
+    "quarter": lambda day: f"{day.year} Q{(day.month + 2) // 3}",
+    "year": lambda day: str(day.year),
+}
+
+
+def shares_over_time(cells: list[str | None], mixtures: Array) -> Json:
+    """Periods x topics, or the reason why there are none."""
+    leads = [re.match(r"\s*(\d\d?)[-/.](\d\d?)[-/.]", cell or "") for cell in cells]
+    firsts, seconds = ([int(lead[side]) for lead in leads if lead] for side in (1, 2))
+    if firsts != seconds and (max(firsts) > 12) == (max(seconds) > 12):
+        example = next(
+            cell for cell, lead in zip(cells, leads, strict=True) if lead and lead[1] != lead[2]
+        )
+        return {
+            "problem": f'In dates such as "{example}" the day cannot be told from the month. Write them as 2026-01-31.'
+        }
+    known = {cell: _day(cell, max(firsts, default=0) > 12) for cell in set(cells) if cell}
+    dated = [(row, day) for row, cell in enumerate(cells) if cell and (day := known[cell])]
+    if not dated:
+        return {"problem": "The date column holds no date that can be read."}
+    most = np.clip(len(dated) // _DOCUMENTS_PER_PERIOD, 2, _MOST_PERIODS)
+    for unit, name in _PERIODS.items():
+        periods, places = np.unique(np.array([name(day) for _, day in dated]), return_inverse=True)
+        if len(periods) <= most or unit == "year":
+            break
+    sums = np.zeros((len(periods), mixtures.shape[1]))
+    np.add.at(sums, places, mixtures[[row for row, _ in dated]])
+    shares = (sums / sums.sum(axis=1, keepdims=True)).round(4)
+    return {"unit": unit, "periods": periods.tolist(), "shares": shares.tolist()}
+
+
+def _day(cell: str, day_first: bool) -> date | None:
+    try:
+        if epoch := re.fullmatch(r"(\d{10})(\d{3})?(\.\d*)?", cell.strip()):
+            return datetime.fromtimestamp(int(epoch[1]), UTC).date()
+        with warnings.catch_warnings(action="ignore"):  # about time zones that it does not know
+            is_iso = re.match(r"\s*\d{4}", cell)
+            day: date = parser.parse(
+                cell, default=datetime(1, 1, 1), dayfirst=day_first and not is_iso
+            ).date()
+    except (ValueError, OverflowError):
+        return None
+    return day if day.year > 1 else None

@@ -1,0 +1,192 @@
+from datetime import date, timedelta
+
+import nltk
+import numpy as np
+import polars as pl
+import pytest
+from gensim.parsing.preprocessing import STOPWORDS
+from gensim.utils import simple_preprocess
+from sklearn.datasets import _twenty_newsgroups as mail
+from sklearn.metrics import homogeneity_completeness_v_measure
+
+from headrace.core.errors import InputError
+from headrace.models import load
+from headrace.models.agreement import agreement
+from headrace.models.topics import lexicon, stemming
+from headrace.models.topics.timeline import shares_over_time
+from headrace.storage import Store
+from support import THEMES, headrace, real_data, tickets, write
+
+
+def words_by_id(result):
+    return {topic["id"]: topic["words"] for topic in result["model"]["topics"]}
+
+
+def topic_with(result, word):
+    return next(number for number, words in words_by_id(result).items() if word in words)
+
+
+@pytest.fixture(scope="module")
+def posts():
+    return pl.read_ndjson(real_data("20news-train.jsonl.gz"))
+
+
+def test_the_classic_recipe_token_for_token(learn, posts, monkeypatch):
+    monkeypatch.setattr(nltk.data, "path", [folder := str(real_data("nltk_data"))])
+    result = learn("topics", real_data("20news-train.jsonl.gz"), recipe="classic")
+    assert result["model"]["terms"] == 3781
+    assert -7.5 < result["metrics"]["bound"] < -7.0
+    tokens = load("model").model.features.tokens
+    (tablet,) = posts["text"].filter(posts["text"].str.contains("graphicsd tablet"))
+    assert " ".join(tokens(tablet)) == (
+        "help graphicsd tablet want connect quadra unfortun port mous help want tablet mous keyboard "
+        "cours thank advanc"
+    )
+    stem, lemma = nltk.SnowballStemmer("english").stem, nltk.WordNetLemmatizer().lemmatize
+    odd = posts["text"].filter(posts["text"].str.contains(r"[^\x00-\x7f]"))
+    for post in [*posts["text"][::40], *odd]:
+        body = mail.strip_newsgroup_quoting(
+            mail.strip_newsgroup_footer(mail.strip_newsgroup_header(post))
+        )
+        words = [
+            word for word in simple_preprocess(body) if word not in STOPWORDS and len(word) > 3
+        ]
+        assert tokens(post) == [stem(lemma(word, "v")) for word in words]
+    golf = headrace(
+        "predict", "model", "Golf or tennis? Which is the best sport to play?", NLTK_DATA=folder
+    )
+    assert {"game", "team", "play"} <= set(
+        words_by_id(result)[pl.read_csv(golf.stdout.encode())["topic"][0]]
+    )
+
+
+def test_without_wordnet_the_classic_recipe_says_how_to_supply_it(learn, monkeypatch):
+    def missing(*_):
+        raise LookupError
+
+    stemming._lemmatizer.cache_clear()
+    monkeypatch.setattr(nltk.WordNetLemmatizer, "lemmatize", missing)
+    monkeypatch.setattr(nltk, "download", lambda *_, **__: False)
+    with pytest.raises(InputError, match="NLTK_DATA"):
+        learn("topics", write("t.csv", tickets(50)), recipe="classic")
+
+
+def test_medicine_gets_a_topic_and_sport_keeps_its_ids_and_names(learn, posts):
+    sport = learn(
+        "topics", write("t.csv", posts.filter(pl.col("group").str.contains("sport"))), topics=6
+    )
+    Store().give_name("model", hockey := topic_with(sport, "hockey"), "Ice hockey")
+    both = learn("topics", write("t.csv", posts.filter(group="sci.med"), append=True), topics=6)
+    medical = topic_with(both, "patients")
+    assert medical not in words_by_id(sport)
+    assert {(e["event"], e["id"]) for e in both["model"]["events"]} >= {("born", medical)}
+    assert len(words_by_id(both).keys() & words_by_id(sport).keys()) >= 4
+    assert topic_with(both, "hockey") == hockey
+    assert [t["name"] for t in both["model"]["topics"] if t["id"] == hockey] == ["Ice hockey"]
+    faded = {e["id"] for e in both["model"]["events"] if e["event"] == "faded"}
+    assert faded == words_by_id(sport).keys() - words_by_id(both).keys()
+
+
+def test_words_are_real_phrases_are_joined_and_wrapping_is_stripped(learn):
+    wrapped = pl.format(
+        "From: Zed <zed@example.org>\nSubject: Zebra\n\n> quoted zombie\n<p>{} &amp; Acme</p>\n-- \nZorro",
+        "body",
+    )
+    result = learn(
+        "topics",
+        write("t.csv", tickets(300).with_columns(body=wrapped)),
+        topics=3,
+        stop_word="refunds",
+        truth="theme",
+    )
+    known = load("model").model.vocabulary.words
+    assert {"battery", "credit card"} <= set(known) and not {"batteri", "refund", "amp"} & set(
+        known
+    )
+    assert load("model").model.features.tokens(
+        "From: a\nSubject: Zebra\n\n> zombie\n<b>Cables</b>\n-- \nZorro"
+    ) == ["cabl"]
+    assert result["metrics"]["nmi"] > 0.95
+
+
+def test_another_language(learn):
+    themes = [
+        "die Häuser und das Haus mit dem Garten",
+        "der Zug und die Züge am Bahnhof",
+        "ein Brot mit Käse für uns",
+    ]
+    learn("topics", write("t.txt", "\n".join(themes * 15) + "\n"), topics=3, language="german")
+    assert load("model").model.features.tokens("Die HÄUSER für den Zug") == ["haus", "zug"]
+
+
+def test_few_documents_give_topics_or_a_message_and_empty_ones_keep_their_row(learn):
+    assert len(learn("topics", write("t.csv", tickets(40)))["model"]["topics"]) == 12
+    predicted = load("model").predict(pl.DataFrame({"body": ["", "battery charger", None, "qqq"]}))
+    assert predicted["topic"].is_null().to_list() == [True, False, True, True]
+    np.testing.assert_allclose(predicted.drop("topic").sum_horizontal(), 1)
+    with pytest.raises(InputError, match="too few terms"):
+        learn("topics", write("u.csv", "text\n" + "it is so\n" * 40), "other", text="text")
+
+
+def test_the_text_column_is_not_guessed_between_two(learn):
+    with pytest.raises(InputError, match="--text with one of: body, answer"):
+        learn("topics", write("t.csv", tickets(50).with_columns(answer="body")))
+
+
+def test_the_vocabulary_stays_bounded_and_takes_new_words(learn, monkeypatch):
+    monkeypatch.setattr(lexicon, "_SPARE_TERMS", 20)
+    monkeypatch.setattr(lexicon, "_HALF_LIFE", 30)
+    for theme in THEMES:
+        learn(
+            "topics",
+            write("t.csv", tickets(300).filter(theme=theme), append=True),
+            topics=2,
+            max_terms=12,
+        )
+    model = load("model").model
+    assert len(model.vocabulary) == 12 and model.lexicon._tables["terms"][0].height <= 44
+    assert len(set(model.vocabulary.words) & set(THEMES[theme])) >= 6
+
+
+def test_auto_finds_the_themes_and_a_rising_one_shows(learn):
+    rows = tickets(600)
+    late = pl.when(theme="delivery").then(120).otherwise(0)
+    days = [
+        date(2026, 1, 1) + timedelta(days)
+        for days in rows.select(late + pl.col("id") % 150).to_series()
+    ]
+    result = learn(
+        "topics",
+        write("t.csv", rows.with_columns(opened=pl.Series(days).dt.strftime("%d/%m/%Y"))),
+        topics="auto",
+    )
+    model = result["model"]
+    assert model["choice"]["topics"] == len(model["topics"]) == 3
+    shares = np.array(model["timeline"]["shares"])[
+        :, list(words_by_id(result)).index(topic_with(result, "parcel"))
+    ]
+    assert model["timeline"]["periods"][0] == "2026-01" and shares[0] < 0.1 and shares[-1] > 0.9
+
+
+def test_dates_that_could_be_read_two_ways_are_not_guessed():
+    assert "cannot be told" in shares_over_time(["01/02/2026", "03/04/2026"], np.eye(2))["problem"]
+
+
+@pytest.mark.parametrize(
+    "options", [{"engine": "gensim"}, {"engine": "gensim", "workers": 2}, {"method": "hdp"}]
+)
+def test_gensim_continues_through_the_same_chain(learn, options):
+    rows = tickets(400)
+    first = learn("topics", write("t.csv", rows[:300]), topics=6, truth="theme", **options)
+    more = rows[300:].with_columns(pl.col("body").str.replace_all("parcel", "pallet"))
+    second = learn("topics", write("t.csv", more, append=True), topics=6, truth="theme", **options)
+    assert second["model"]["new_terms"] > 0 and second["metrics"]["nmi"] > 0.3
+    before, after = (load("model", version=n).predict(rows)["topic"] for n in (first["version"], 2))
+    assert (before == after).mean() > 0.7
+
+
+def test_agreement_matches_scikit_learn():
+    truth, groups = np.random.default_rng(0).integers(4, size=(2, 200))
+    groups[:120] = truth[:120]
+    found = agreement(pl.Series(truth).cast(pl.String), groups)
+    assert list(found.values()) == pytest.approx(homogeneity_completeness_v_measure(truth, groups))
