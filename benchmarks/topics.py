@@ -160,6 +160,7 @@ def run():
         )
         runs = [chain("topics", TRAIN, folder / f"{n}.db", recipe="classic") for n in range(3)]
         ours = min(result["seconds"]["preprocess"] for result in runs)
+        peers.plain_loop(["\n\nloading WordNet"])
         loop = timed(lambda: peers.plain_loop(posts["text"]))[0]
         yield speed_row("Classic preprocessing", ours, "the per-token loop", loop, 15)
         arguments = (HEADRACE, "topics", TRAIN, "--recipe", "classic", "--refit")

@@ -20,6 +20,8 @@ def run_once(settings: Settings) -> Json:
     kind = KINDS[settings.kind]
     gc.disable()  # imports make no garbage, and collecting slows them by a third
     flow = getattr(import_module(".definitions", __package__), kind.flow)
+    for module in kind.heavy_imports:  # while the server is still starting
+        import_module(module)
     gc.freeze()
     gc.enable()
     result: Json = flow(**settings.model_dump(exclude_unset=True))

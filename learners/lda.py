@@ -38,7 +38,7 @@ class OnlineLDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self,
         n_components: int = 10,
         max_iter: int = 100,
-        tol: float = 5e-3,
+        tol: float = 6e-3,
         random_state: Any = 0,
     ) -> None:
         self.n_components = n_components

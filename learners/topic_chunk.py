@@ -14,8 +14,9 @@ from .cvb0 import GROUPS, LANES
 
 # Priors are estimated from about this many counts.
 _PRIOR_CELLS = 100_000
-_LEAST_ALPHA = 1e-3
-# The estimate fits the documents at hand, and gives unseen ones too little chance below this.
+# The estimates fit the documents at hand, and below these give unseen ones too little chance.
+_LEAST_ALPHA = 0.015
+
 _LEAST_ETA = 0.02
 # Below this many share updates a round, waking a thread costs more than it saves.
 _WORTH_THREADS = 400_000

@@ -103,7 +103,7 @@ class RehearsingTopics(Topics):
         seed: int,
         state: State | None = None,
         most_sweeps: int = 100,
-        tolerance: float = 5e-3,
+        tolerance: float = 6e-3,
     ) -> None:
         self._seed, self._most_sweeps, self._tolerance = seed, most_sweeps, tolerance
         nothing = np.zeros((n_words, 0), np.float32)
@@ -118,14 +118,11 @@ class RehearsingTopics(Topics):
             np.float32,
         )
         self.sweeps = 0
+        # Which of the rehearsed documents, then the new ones, the last update kept.
+        self.stayed = np.zeros(0, bool)
 
     def move_words(self, sources: Array) -> None:
-        kept = np.flatnonzero(sources >= 0)
-        shape = (len(self.counts), len(sources))
-        self.rehearsed = self.rehearsed @ sparse.csr_array(
-            (np.ones(len(kept), np.float32), (sources[kept], kept)), shape
-        )
-        self.rehearsed.sort_indices()
+        """The caller must then set `rehearsed` to the same documents in the new vocabulary."""
         self.counts, self._settled = (
             moved_rows(self.counts, sources),
             moved_rows(self._settled, sources),
@@ -174,7 +171,7 @@ class RehearsingTopics(Topics):
         stays[order[fits]] = True
         self._settled = _rounded(settled + chunk.tally(~stays))
         self.counts = _rounded(self._settled + chunk.tally(stays))
-        self.rehearsed, self._draws = together[stays], draws[stays]
+        self.rehearsed, self._draws, self.stayed = together[stays], draws[stays], stays
         self.n_documents += n_new
 
     def to_state(self) -> State:

@@ -20,6 +20,8 @@ class Kind:
     settings: type[Settings]
     flow: str
     example: str
+    # Libraries that a run will need, and that a one-off process may as well load early.
+    heavy_imports: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
@@ -45,7 +47,7 @@ KINDS = {
     for kind in (
         Kind(EditsSettings, "learn_edits", "de.wikipedia.org --contact you@example.org"),
         Kind(ClassifySettings, "learn_classifier", "tickets.csv --label team"),
-        Kind(TopicsSettings, "learn_topics", "'exports/*.csv' --text body --topics 20"),
+        Kind(TopicsSettings, "learn_topics", "'exports/*.csv' --text body --topics 20", ("nltk",)),
     )
 }
 

@@ -61,11 +61,8 @@ def test_the_classic_recipe_token_for_token(learn, posts, monkeypatch):
 
 
 def test_without_wordnet_the_classic_recipe_says_how_to_supply_it(learn, monkeypatch):
-    def missing(*_):
-        raise LookupError
-
     stemming._lemmatizer.cache_clear()
-    monkeypatch.setattr(nltk.WordNetLemmatizer, "lemmatize", missing)
+    monkeypatch.setattr(nltk.data, "path", [])
     monkeypatch.setattr(nltk, "download", lambda *_, **__: False)
     with pytest.raises(InputError, match="NLTK_DATA"):
         learn("topics", write("t.csv", tickets(50)), recipe="classic")

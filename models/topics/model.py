@@ -19,7 +19,7 @@ from ...learners.topics import Inference, RehearsingTopics, Topics, chunk_entrie
 from ..agreement import agreement
 from ..base import Model
 from ..batches import Batches
-from ..sample import sample_rows
+from ..sample import array_to_frame, frame_to_array, sample_rows
 from .description import describe_topics
 from .features import TextFeatures
 from .lexicon import Lexicon, pruning_limits
@@ -62,6 +62,13 @@ class TopicsModel(Model):
         return Lexicon(self.settings.max_terms, self.features.is_classic, stored)
 
     @cached_property
+    def _rehearsed(self) -> pl.DataFrame:
+        """The learner's sample with all its terms, so that a term that is let in late has a past."""
+        if self._state:
+            return array_to_frame(self._state["rehearsed"])
+        return pl.DataFrame(schema={"keys": pl.List(pl.UInt64)})
+
+    @cached_property
     def inference(self) -> Inference:
         return Inference(self.topics.word_chances(), self.topics.alpha)
 
@@ -75,6 +82,8 @@ class TopicsModel(Model):
         n_tokens = self._survey(batches)
         sources = before.numbers_of(self.vocabulary)
         self.topics.move_words(sources)
+        if isinstance(self.topics, RehearsingTopics):
+            self.topics.rehearsed = self.vocabulary.counts(self._rehearsed)
         n_topics = self._topic_count()
         # About half of a document's keys are entries; the others repeat, or are rare or breaks.
         n_rounds = -(-n_tokens // (2 * chunk_entries(n_topics)))
@@ -103,6 +112,8 @@ class TopicsModel(Model):
     def _update(self, batch: pl.DataFrame, n_topics: int, explore: bool) -> None:
         if (counts := self.vocabulary.counts(batch)).nnz:
             self.topics.update(counts, n_topics, explore)
+            if isinstance(self.topics, RehearsingTopics):
+                self._rehearsed = pl.concat([self._rehearsed, batch]).filter(self.topics.stayed)
         self.__dict__.pop("inference", None)
 
     def _survey(self, batches: Batches) -> int:
@@ -269,6 +280,7 @@ class TopicsModel(Model):
             "lexicon": self.lexicon.to_state(),
             "topics": self.topics.to_state(),
             "identities": self.identities.to_state(),
+            "rehearsed": frame_to_array(self._rehearsed),
             "choice": self._choice,
             "run": self._run,
         }

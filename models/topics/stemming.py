@@ -1,13 +1,10 @@
 """Each recipe's way from a text to its words, and from a word to its term."""
 
-import contextlib
-import io
 from collections.abc import Callable
 from functools import cache
 
 import polars as pl
 
-from ...core.errors import InputError
 from .words import Words, split_words
 
 # What is left of "isn't" and its like. gensim's list has only some.
@@ -63,26 +60,13 @@ def term_rule(language: str, is_classic: bool, stop_words: set[str]) -> Callable
     def classic(word: str) -> str:
         # simple_preprocess has the upper limit and the rule on underscores.
         is_kept = 3 < len(word) <= 15 and word[0] != "_" and word not in stop_words
-        return str(stem(lemmatize(word, "v"))) if is_kept else ""
+        return str(stem(lemmatize(word))) if is_kept else ""
 
     return classic
 
 
 @cache
-def _lemmatizer() -> Callable[[str, str], str]:
-    import nltk
+def _lemmatizer() -> Callable[[str], str]:
+    from .wordnet import VerbLemmatizer
 
-    lemmatize: Callable[[str, str], str] = nltk.WordNetLemmatizer().lemmatize
-    try:
-        lemmatize("is", "v")
-    except LookupError:
-        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
-            fetched = nltk.download("wordnet", quiet=True)
-        if not fetched:
-            raise InputError(
-                "The classic recipe needs WordNet, which could not be downloaded. Run `python -m "
-                "nltk.downloader -d DIR wordnet` where there is a network, copy DIR here, and set "
-                "NLTK_DATA to it."
-            ) from None
-        lemmatize("is", "v")
-    return lemmatize
+    return VerbLemmatizer()
