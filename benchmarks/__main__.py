@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .common import ROOT
 
-SUITES = ("edits", "startup", "reading", "classify", "topics")
+SUITES = ("edits", "startup", "reading", "classify", "topics", "pca", "cluster")
 PAGE = ROOT / "docs" / "performance.md"
 
 

@@ -70,13 +70,11 @@ def chain(kind, source, store, **options):
 def chain_in_process(kind, source, store, **options):
     """The seconds of the five steps, and the peak gigabytes of a process that runs only them."""
     code = (
-        "from benchmarks.common import chain;"
+        f"import sys; sys.path.append({str(ROOT)!r}); from benchmarks.common import chain;"
         f"print(sum(chain({kind!r}, {str(source)!r}, {str(store)!r}, **{options!r})['seconds'].values()));"
         "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     )
-    spent, kibibytes = command(
-        sys.executable, "-c", code, folder=store.parent, PYTHONPATH=str(ROOT)
-    ).split()
+    spent, kibibytes = command(sys.executable, "-c", code, folder=store.parent).split()
     return float(spent), int(kibibytes) * 1024 / 1e9
 
 

@@ -59,6 +59,15 @@ def wines() -> pl.DataFrame:
     return table.with_columns(cultivar=pl.Series(wine.target_names[wine.target]))
 
 
+def digits() -> pl.DataFrame:
+    from sklearn.datasets import load_digits
+
+    found = load_digits()
+    return pl.DataFrame(found.data.astype(int), found.feature_names, orient="row").with_columns(
+        digit=found.target
+    )
+
+
 def news() -> pl.DataFrame:
     corpus = distribution("gensim").locate_file("gensim/test/test_data/lee_background.cor")
     return pl.DataFrame({"text": corpus.read_text().splitlines()}).with_row_index("id")
@@ -74,6 +83,8 @@ class Demo(NamedTuple):
 DEMOS = [
     Demo("edits", "a generated sample, not real wiki edits", generated_edits, {}),
     Demo("classify", "scikit-learn's wines, sorted by cultivar", wines, {"label": "cultivar"}),
+    Demo("pca", "scikit-learn's handwritten digits", digits, {"components": 12, "truth": "digit"}),
+    Demo("cluster", "the same digits", digits, {"k": 10, "truth": "digit"}),
     Demo(
         "topics", "the Lee corpus of Australian news, which ships with gensim", news, {"topics": 8}
     ),

@@ -5,7 +5,13 @@ from typing import TYPE_CHECKING
 from ..core.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from .definitions import learn_classifier, learn_edits, learn_topics
+    from .definitions import (
+        learn_classifier,
+        learn_clusters,
+        learn_components,
+        learn_edits,
+        learn_topics,
+    )
 
-__all__ = ["learn_classifier", "learn_edits", "learn_topics"]
+__all__ = ["learn_classifier", "learn_clusters", "learn_components", "learn_edits", "learn_topics"]
 __getattr__ = lazy_exports(__name__, dict.fromkeys(__all__, ".definitions"))

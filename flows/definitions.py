@@ -4,4 +4,6 @@ from .chain import chain_flow
 
 learn_edits = chain_flow("edits")
 learn_classifier = chain_flow("classify")
+learn_components = chain_flow("pca")
+learn_clusters = chain_flow("cluster")
 learn_topics = chain_flow("topics")

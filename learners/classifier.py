@@ -13,7 +13,7 @@ from ..core.array import Array
 from .logistic import Logistic, Rows
 
 
-class OnlineClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class OnlineClassifier(ClassifierMixin, BaseEstimator):
     """Logistic regression that learns row by row: binary, multiclass or multilabel.
 
     Parameters

@@ -17,6 +17,22 @@ def match_greedily(similarity: Array, least: float) -> Array:
     return matches
 
 
+def overlaps(before: Array, after: Array, weights: Array, n_before: int, n_after: int) -> Array:
+    """Old groups x new groups: the weight of the points that went from each to each."""
+    return np.bincount(before * n_after + after, weights, n_before * n_after).reshape(
+        n_before, n_after
+    )
+
+
+def kept_in_place(matches: Array) -> Array:
+    """An order for the columns that puts each, where it can, in the place of the row it continues."""
+    staying = (matches >= 0) & (matches < len(matches))
+    order = np.full(len(matches), -1)
+    order[matches[staying]] = np.flatnonzero(staying)
+    order[order < 0] = np.flatnonzero(~staying)
+    return order
+
+
 class Identities:
     """The id in each place, and what happened to them in the latest run."""
 

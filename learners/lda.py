@@ -13,7 +13,7 @@ from .topic_scores import completion_losses, halves, perplexity
 from .topics import Inference, RehearsingTopics, chunk_entries
 
 
-class OnlineLDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class OnlineLDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Latent Dirichlet allocation on word counts, with learned priors, in bounded memory.
 
     A seed gives the same topics on any number of threads. Under `partial_fit` a topic keeps its

@@ -12,6 +12,11 @@ from ..core.types import State
 _FAR = 1e9
 
 
+def usable_scale(deviations: Array, means: Array) -> Array:
+    """The deviations, with 1 for a column that is constant but for rounding."""
+    return np.where(deviations > 1e-13 * np.abs(means), deviations, 1.0)
+
+
 class RunningScaler:
     """Welford's running moments for each column. NaN is not counted, and scales to 0."""
 
@@ -20,17 +25,42 @@ class RunningScaler:
         self.moments = np.zeros((3, n_columns))
 
     @property
+    def counts(self) -> Array:
+        return self.moments[0, :]
+
+    @property
+    def means(self) -> Array:
+        return self.moments[1, :]
+
+    @property
+    def squares(self) -> Array:
+        return self.moments[2, :]
+
+    @property
     def deviations(self) -> Array:
         deviations: Array = np.sqrt(self.moments[2] / np.maximum(self.moments[0], 1))
         return deviations
 
     def record(self, values: Array) -> None:
-        _record(self.moments, read_only(values, np.float64), np.empty((0, 0), np.float32))
+        """Chan's update from the rows' own sums, taken about a point near their mean."""
+        origin = self.means.copy()
+        for column in np.flatnonzero((self.counts == 0) & np.isnan(values[:1]).any(axis=0)):
+            origin[column] = np.fmax.reduce(values[:, column])
+        origin = np.nan_to_num(
+            np.where((self.counts == 0) & ~np.isnan(values[0]), values[0], origin)
+        )
+        counts, sums, squares = _sums_about(read_only(values), origin)
+        if not np.isfinite(sums).all():
+            raise ValueError("Input X contains infinity or a value too large.")
+        self.counts[:] += counts
+        step = sums / np.maximum(self.counts, 1)
+        self.means[:] = origin + step
+        self.squares[:] += (squares - sums * step).clip(0)
 
     def record_and_scale(self, values: Array) -> Array:
         """Scale each row by the moments up to and including it."""
         scaled = np.zeros(values.shape, np.float32)
-        _record(self.moments, read_only(values, np.float64), scaled)
+        _record_and_scale(self.moments, read_only(values, np.float64), scaled)
         return scaled
 
     def scale(self, values: Array) -> Array:
@@ -49,7 +79,20 @@ class RunningScaler:
 
 
 @kernel
-def _record(moments: Array, values: Array, scaled: Array) -> None:
+def _sums_about(values: Array, origin: Array) -> tuple[Array, Array, Array]:
+    counts, sums, squares = np.zeros(len(origin)), np.zeros(len(origin)), np.zeros(len(origin))
+    for row in range(len(values)):
+        for column in range(len(origin)):
+            offset = values[row, column] - origin[column]
+            counts[column] += offset == offset
+            offset = offset if offset == offset else 0.0
+            sums[column] += offset
+            squares[column] += offset * offset
+    return counts, sums, squares
+
+
+@kernel
+def _record_and_scale(moments: Array, values: Array, scaled: Array) -> None:
     counts, means, squares = moments[0], moments[1], moments[2]
     for row in range(len(values)):
         for column in range(values.shape[1]):
@@ -60,7 +103,7 @@ def _record(moments: Array, values: Array, scaled: Array) -> None:
             step = value - means[column]
             means[column] += step / counts[column]
             squares[column] += step * (value - means[column])
-            if len(scaled) and squares[column] > 0:
+            if squares[column] > 0:
                 deviation = np.sqrt(squares[column] / counts[column])
                 scaled[row, column] = (value - means[column]) / deviation
 

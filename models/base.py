@@ -14,6 +14,8 @@ from ..sources.reader import Chunk
 from .batches import Batches
 from .sample import Sample
 
+_FRESH_ROWS = 1000
+
 
 class Built(NamedTuple):
     """A row of features for each row of a chunk."""
@@ -65,12 +67,21 @@ class Model(ABC):
         self.features = features
         self.settings = features.settings
         self.sample = Sample(self.settings.seed, state["sample"] if state else None)
+        # Of the latest run alone.
+        self.fresh = Sample(self.settings.seed, state["fresh"] if state else None)
         # Ids below this were given out by some version, perhaps not this one's forebear.
         self.first_free_id = 0
 
-    @abstractmethod
     def begin_run(self) -> None:
         """Clear the tally."""
+        self.fresh = Sample(self.settings.seed, None)
+
+    def remember(
+        self, batch: pl.DataFrame, size: int, groups: tuple[str, int] | None = None
+    ) -> None:
+        """Offer rows to the samples."""
+        self.sample.add(batch, size, groups)
+        self.fresh.add(batch, min(size // 2, _FRESH_ROWS))
 
     @abstractmethod
     def learn(self, batches: Batches, live: Any) -> int:
@@ -91,4 +102,4 @@ class Model(ABC):
     def predict(self, batch: pl.DataFrame, explain: bool) -> pl.DataFrame: ...
 
     def to_state(self) -> State:
-        return {"sample": self.sample.to_state()}
+        return {"sample": self.sample.to_state(), "fresh": self.fresh.to_state()}

@@ -1,6 +1,6 @@
-"""The parts of a report that topics and clusters share."""
+"""The parts of a report that the kinds without labels share."""
 
-from ..core.blocks import Block, Table
+from ..core.blocks import Block, Plot, Table
 from ..core.types import Json
 
 
@@ -24,5 +24,18 @@ def event_blocks(history: list[Json]) -> list[Block]:
     return blocks
 
 
+def choice_plot(title: str, choice: Json, count: str, score: str) -> Plot:
+    """A score against the number of groups, with the chosen number marked."""
+    tried = [(point[count], point[score]) for point in choice["curve"]]
+    return Plot(
+        title, count, score, {"tried": tried, "chosen": [p for p in tried if p[0] == choice[count]]}
+    )
+
+
 def group_label(group: Json) -> str:
     return f"{group['id']} {group['name']}"
+
+
+def caution_blocks(model: Json) -> list[Block]:
+    rows = [[caution] for caution in model["cautions"]]
+    return [Table("Take care", [""], rows, is_brief=True)] if rows else []

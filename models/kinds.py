@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 from ..core.blocks import View
 from ..core.errors import InputError, choices
 from .classify.settings import ClassifySettings
+from .cluster.settings import ClusterSettings
 from .edits.settings import EditsSettings
+from .pca.settings import PcaSettings
 from .settings import Settings
 from .topics.settings import TopicsSettings
 
@@ -47,6 +49,8 @@ KINDS = {
     for kind in (
         Kind(EditsSettings, "learn_edits", "de.wikipedia.org --contact you@example.org"),
         Kind(ClassifySettings, "learn_classifier", "tickets.csv --label team"),
+        Kind(PcaSettings, "learn_components", "sensors.parquet --components 20 --scale"),
+        Kind(ClusterSettings, "learn_clusters", "customers.csv --k 4..12 --scale"),
         Kind(TopicsSettings, "learn_topics", "'exports/*.csv' --text body --topics 20", ("nltk",)),
     )
 }

@@ -30,7 +30,7 @@ def sample_rows(row_bytes: float) -> int:
 
 
 class Sample:
-    """An even sample of all rows, and the latest rows. It is the same however runs were split.
+    """An even sample of rows. It is the same however runs were split.
 
     Each row draws a number, and the lowest draws stay.
     """
@@ -45,35 +45,26 @@ class Sample:
 
     @cached_property
     def _drawn(self) -> pl.DataFrame:
-        return array_to_frame(self._stored["even"]) if self._stored else pl.DataFrame()
-
-    @cached_property
-    def latest(self) -> pl.DataFrame:
-        return array_to_frame(self._stored["latest"]) if self._stored else pl.DataFrame()
+        return array_to_frame(self._stored["rows"]) if self._stored else pl.DataFrame()
 
     @property
-    def even(self) -> pl.DataFrame:
+    def rows(self) -> pl.DataFrame:
         """In random order."""
         self._settle()
         return self._drawn.drop(_DRAW, strict=False)
 
-    def add(
-        self, batch: pl.DataFrame, even: int, latest: int, groups: tuple[str, int] | None = None
-    ) -> None:
-        """Offer rows, keeping about `even` and at most `latest` of them.
+    def add(self, batch: pl.DataFrame, size: int, groups: tuple[str, int] | None = None) -> None:
+        """Offer rows, keeping about `size` of them.
 
         `groups` names a column, and how many rows to keep of each of its values, however rare.
         """
-        self._size, self._groups = even, groups
+        self._size, self._groups = size, groups
         draws = pl.Series(_DRAW, row_draws(self._seed, self.rows_seen, batch.height))
         self.rows_seen += batch.height
         if (kept := self._lowest(batch.with_columns(draws))).height:
             self._waiting.append(array_to_frame(frame_to_array(kept)))
-        if sum(map(len, self._waiting)) >= even:
+        if sum(map(len, self._waiting)) >= size:
             self._settle()
-        self.latest = (batch if batch.height >= latest else _joined([self.latest, batch])).tail(
-            latest
-        )
 
     def _settle(self) -> None:
         if self._waiting:
@@ -98,8 +89,7 @@ class Sample:
 
     def to_state(self) -> State:
         self._settle()
-        even, latest = frame_to_array(self._drawn), frame_to_array(self.latest)
-        return {"rows_seen": self.rows_seen, "even": even, "latest": latest}
+        return {"rows_seen": self.rows_seen, "rows": frame_to_array(self._drawn)}
 
 
 def _joined(frames: list[pl.DataFrame]) -> pl.DataFrame:

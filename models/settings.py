@@ -61,6 +61,10 @@ class Settings(SourceOptions):
             error = invalid.errors()[0]
         key = str(error["loc"][0]) if error["loc"] else ""
         reason = error["msg"].removeprefix("Value error, ")
+        if len(error["loc"]) > 1 and isinstance(
+            error["loc"][1], str
+        ):  # one of several types failed
+            reason = f"expected {cls.model_fields[key].description}".lower().removesuffix(".")
         if error["type"] == "extra_forbidden":
             problem = f'There is no setting "{key}". {choices(key, cls.model_fields, "settings")}'
         elif error["type"] == "missing":

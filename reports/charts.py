@@ -37,12 +37,14 @@ def _label(text: str, width: int = 26) -> str:
 
 def _draw_plot(plot: Plot) -> Figure:
     figure = Figure(figsize=(7.2, 3.4))
-    has_legend = 1 < len(plot.series) <= 14 or plot.style == "curves"
+    has_legend = 1 < len(plot.series) <= 24 or plot.style == "curves"
     axes = figure.add_axes((0.11, 0.15, 0.6 if has_legend else 0.86, 0.81))
     for number, (name, points) in enumerate(plot.series.items()):
         x, y = np.array(points, float).reshape(-1, 2).T
         turn, colour = divmod(number, len(_COLOURS))
         style: dict[str, Any] = {"marker": _MARKERS[turn % len(_MARKERS)], "markersize": 3.5}
+        if plot.style == "lines" and np.isfinite(y).sum() == 1:
+            style["markersize"] = 8
         if plot.style == "points":
             style |= {"linestyle": "", "alpha": 0.7, "markeredgewidth": 0}
         elif plot.style == "curves" or len(x) > 60:
@@ -61,7 +63,13 @@ def _draw_plot(plot: Plot) -> Figure:
     axes.grid(alpha=0.25)
     axes.tick_params(labelsize=9, colors=_INK)
     if has_legend:
-        axes.legend(loc="upper left", bbox_to_anchor=(1, 1.03), frameon=False, fontsize=9)
+        axes.legend(
+            loc="upper left",
+            bbox_to_anchor=(1, 1.03),
+            frameon=False,
+            fontsize=9,
+            ncols=1 + (len(plot.series) > 12),
+        )
     return figure
 
 

@@ -19,6 +19,7 @@ def new_console(stderr: bool = False) -> Console:
 
 def print_table(console: Console, table: Table) -> None:
     drawn = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    drawn.show_header = any(table.header)
     for column, name in enumerate(table.header):
         side = "right" if is_number_column(table, column) else "left"
         drawn.add_column(Text(cell_text(name)), justify=side, overflow="fold")  # type: ignore[arg-type]

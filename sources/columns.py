@@ -18,6 +18,8 @@ class Column:
     optional: bool = False
     # For a number: whether true and yes count as 1, and false and no as 0.
     takes_flags: bool = False
+    # For a number: whether it is likely to be a small integer, which is quicker to parse as one.
+    is_small: bool = False
 
 
 @lru_cache(maxsize=1 << 17)

@@ -22,8 +22,10 @@ def parse_csv(
         for column in columns
         if column.name in places and (layout.decimal or column.type != "number")
     }
+    small = {str(places[c.name]): pl.Int16 for c in columns if c.is_small and c.name in places}
+    schemas = [typed | small, typed, as_text] if small and layout.decimal else [typed, as_text]
     quoting = Quoting(block, layout.separator)
-    for schema in () if quoting.is_odd else (typed, as_text):
+    for schema in () if quoting.is_odd else schemas:
         if parsed := _parse_regular(block, lines, layout, schema, quoting):
             break
     else:

@@ -90,14 +90,15 @@ class ClassifyModel(Model):
         return rarity
 
     def begin_run(self) -> None:
+        super().begin_run()
         self._tallies = [LabelTally(label, None) for label in self.labels]
 
     def learn(self, batches: Batches, live: Self | None) -> int:
         random = np.random.default_rng([self.settings.seed, self.sample.rows_seen])
-        older, n_older = self.sample.even, self.sample.rows_seen
+        older, n_older = self.sample.rows, self.sample.rows_seen
         counts_before = [label.counts for label in self.labels]
         is_sorted = self._survey(batches)
-        needed = [name for name in self.sample.latest.columns if not name.startswith("string")]
+        needed = [name for name in self.sample.rows.columns if not name.startswith("string")]
         passes = self.settings.passes or int(
             np.clip(_ROWS_TO_SETTLE // batches.rows, 1, _MOST_PASSES)
         )
@@ -158,7 +159,7 @@ class ClassifyModel(Model):
             )
             first = self.labels[0]
             groups = None if first.separator else ("label 0", _LEAST_OF_A_CLASS)
-            self.sample.add(batch, self.features.schema["sample_rows"], 500, groups)
+            self.remember(batch, self.features.schema["sample_rows"], groups)
         self._rarity = self._rarities()
         if self._sizes() != self.logistic.sizes:
             kept = [
@@ -241,7 +242,7 @@ class ClassifyModel(Model):
         return weights
 
     def describe(self) -> Json:
-        sample = self.sample.even.head(2000)
+        sample = self.sample.rows.head(2000)
         hashed, name = self.features.named(sample)
         values = weigh(
             hashed.indptr, hashed.slots, hashed.counts, self._rarity, TEXT_LENGTH, CATEGORY_VALUE

@@ -24,7 +24,7 @@ from .tally import Tally
 
 # A capture repeats edits where its recorder reconnected, or where saved replies overlap.
 REPEAT_WINDOW = 20_000
-_SAMPLE_ROWS = 2000
+_SAMPLE_ROWS = 3000
 
 
 class EditFeatures(Features):
@@ -65,13 +65,14 @@ class EditsModel(Model):
         self._tally = Tally(state and state["tally"])
 
     def begin_run(self) -> None:
+        super().begin_run()
         self._tally = Tally()
 
     def learn(self, batches: Batches, live: Self | None) -> int:
         def read_ahead() -> Iterator[tuple[pl.DataFrame, Array, Rows]]:
             for batch in filter(len, map(self._without_repeats, batches)):
                 labels = batch.select(LABELS).to_numpy(order="c")
-                self.sample.add(batch, _SAMPLE_ROWS, _SAMPLE_ROWS)
+                self.remember(batch, _SAMPLE_ROWS)
                 if live:
                     self._tally.add_served(labels, live.margins(batch), live.label_counts.sum(1))
                 yield batch, labels, self.recipe.rows(batch, labels)
@@ -113,9 +114,7 @@ class EditsModel(Model):
         return self._tally.metrics()
 
     def describe(self) -> Json:
-        edits = pl.concat([self.sample.even, self.sample.latest]).unique(
-            ["user", "title", "comment", "delta"], maintain_order=True
-        )
+        edits = self.sample.rows
         weights = self.logistic.weights
         strongest = strongest_features(
             self.recipe.rows(edits), weights.__getitem__, self.recipe.namer(edits), with_dense=False

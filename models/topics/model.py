@@ -73,6 +73,7 @@ class TopicsModel(Model):
         return Inference(self.topics.word_chances(), self.topics.alpha)
 
     def begin_run(self) -> None:
+        super().begin_run()
         self.identities.events = []
 
     def learn(self, batches: Batches, live: Self | None) -> int:
@@ -123,7 +124,7 @@ class TopicsModel(Model):
             self.lexicon.add(batch, spellings)
             n_tokens += (own := int(batch["keys"].list.len().sum()))
             size = self._run.setdefault("sample_rows", sample_rows(300 + 8 * own / batch.height))
-            self.sample.add(batch, size, size // 4)
+            self.remember(batch, size)
         self.vocabulary = self.lexicon.vocabulary()
         if len(self.vocabulary) < 2:
             least, most = pruning_limits(self.lexicon.n_documents, self.features.is_classic)
@@ -143,7 +144,7 @@ class TopicsModel(Model):
             return _HDP_LIMIT
         can_change = self.settings.engine == "native" or not self._choice
         if can_change and seen >= 2 * self._choice.get("documents", 0):
-            counts = self.vocabulary.counts(self.sample.even)
+            counts = self.vocabulary.counts(self.sample.rows)
             chosen, curve = choose_topic_count(counts, self.settings.seed)
             self._choice = {"topics": chosen, "documents": seen, "curve": curve}
         return int(self._choice["topics"])
@@ -197,7 +198,7 @@ class TopicsModel(Model):
     @cached_property
     def _sampled(self) -> tuple[pl.DataFrame, Any, Array, Array]:
         """The even sample, its counts and mixtures, and each topic's coherence in it."""
-        counts = self.vocabulary.counts(sample := self.sample.even)
+        counts = self.vocabulary.counts(sample := self.sample.rows)
         coherences = scores.coherences(
             scores.top_words(self.topics.counts), sparse.csr_array(counts)
         )

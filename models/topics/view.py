@@ -2,7 +2,7 @@
 
 from ...core.blocks import Block, Plot, Table, View
 from ...core.types import Json
-from ..groups_view import event_blocks, group_label
+from ..groups_view import choice_plot, event_blocks, group_label
 
 _CHARTED_TOPICS = 8
 
@@ -37,10 +37,8 @@ def _blocks(history: list[Json]) -> list[Block]:
             )
         )
     if choice := model.get("choice"):
-        for key, name in (("perplexity", "Held-out perplexity"), ("coherence", "Coherence")):
-            points = [(point["topics"], point[key]) for point in choice["curve"]]
-            marked = {"tried": points, "chosen": [p for p in points if p[0] == choice["topics"]]}
-            blocks.append(Plot(f"{name} by number of topics", "topics", key, dict(marked)))
+        blocks.append(choice_plot("Held-out perplexity", choice, "topics", "perplexity"))
+        blocks.append(choice_plot("Coherence", choice, "topics", "coherence"))
     rows = [
         [
             t["id"],

@@ -11,7 +11,7 @@ from nltk.corpus.util import LazyCorpusLoader
 from ...core.errors import InputError
 
 
-class _Verbs(WordNetCorpusReader):  # type: ignore[misc]
+class _Verbs(WordNetCorpusReader):
     # The reader takes it for granted that it has adjectives.
     _FILEMAP: ClassVar[dict[str, str]] = {ADJ: "adj", VERB: "verb"}
 

@@ -58,6 +58,13 @@ def customers(count, seed=0, first_id=1):
     )
 
 
+def blobs(places, count, seed=0, spread=1.0):
+    """Rows around each named place in turn."""
+    groups = np.resize(list(places), count)
+    points = np.random.default_rng(seed).normal([places[group] for group in groups], spread)
+    return pl.DataFrame(points.round(4), ["x", "y"], orient="row").with_columns(group=groups)
+
+
 THEMES = {
     "billing": [
         "invoice",

@@ -1,0 +1,1 @@
+"""K-means clusters of a growing table."""
