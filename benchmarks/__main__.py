@@ -9,7 +9,18 @@ from pathlib import Path
 
 from .common import ROOT
 
-SUITES = ("edits", "startup", "reading", "classify", "topics", "pca", "cluster")
+SUITES = (
+    "edits",
+    "startup",
+    "reading",
+    "classify",
+    "topics",
+    "pca",
+    "cluster",
+    "gate",
+    "longevity",
+    "predicting",
+)
 PAGE = ROOT / "docs" / "performance.md"
 
 

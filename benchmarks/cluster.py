@@ -4,7 +4,7 @@ K is 12. The tables are 30,000 Fashion-MNIST images, and a generated one of the 
 shape (2,458,285 x 68), whose classes are taken to be its best clusters. Inertia is measured on all
 rows, relative to ten-start `KMeans`. faiss is timed at the quickest of several settings that is
 within 0.1% of our inertia, and like the others, labels every row. The script reads the CSV with
-pandas and fits `MiniBatchKMeans` for each K from 4 to 12; the two are compared at the K that
+pandas and makes one pass of `MiniBatchKMeans.partial_fit` for each K from 4 to 12; the two are compared at the K that
 Headrace chose.
 """
 
@@ -25,8 +25,13 @@ from .tables import census_like
 SCRIPT = """
 import json, pandas, sklearn.cluster
 X = pandas.read_csv("table.csv").drop(columns="caseid").to_numpy("float32")
-fits = {k: sklearn.cluster.MiniBatchKMeans(k, random_state=0).fit(X) for k in range(4, 13)}
-print(json.dumps({k: fit.inertia_ / len(X) for k, fit in fits.items()}))
+inertias = {}
+for k in range(4, 13):
+    model = sklearn.cluster.MiniBatchKMeans(k, random_state=0, compute_labels=False)
+    for start in range(0, len(X), 10_000):
+        model.partial_fit(X[start : start + 10_000])
+    inertias[k] = -model.score(X) / len(X)
+print(json.dumps(inertias))
 """
 
 

@@ -38,5 +38,5 @@ def demo(store: str | None) -> None:
     click.echo(
         f"\nNext:\n  headrace list{where}\n  headrace show demo-edits{where}\n"
         f"  headrace predict demo-edits {os.path.relpath(folder)}/edits.csv{where}\n"
-        f"  headrace serve{where}"
+        f"  headrace report demo-topics{where}\n  headrace serve{where}"
     )

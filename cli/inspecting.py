@@ -70,7 +70,9 @@ def show(name: str, version: int | None, store: str | None, as_json: bool) -> No
 @json_option
 def history(name: str, store: str | None, as_json: bool) -> None:
     """List a model's versions, oldest first."""
-    _print_rows(open_store(store).history(name), content.history_table, as_json, "")
+    from ..storage.lineage import with_statuses
+
+    _print_rows(with_statuses(open_store(store), name), content.history_table, as_json, "")
 
 
 @click.command(epilog="Example: headrace rejects demo-edits")

@@ -59,6 +59,8 @@ def learning_command(kind: Kind) -> click.Command:
 def run(names: tuple[str, ...], file: Path, store: str | None, as_json: bool) -> None:
     """Run the pipelines of headrace.toml once: those named, or all.
 
+    A pipeline that is set to run after a named one runs too, if that one has a new live version.
+
     With --json, it prints an object if one pipeline is named, and otherwise an array.
     """
     from ..flows.pipelines import read_project
@@ -71,7 +73,11 @@ def run(names: tuple[str, ...], file: Path, store: str | None, as_json: bool) ->
     for name in set(names) - set(known):
         raise InputError(f'{file} has no pipeline "{name}". {choices(name, known, "pipelines")}')
     results, statuses = [], []
-    for name in names or known:
+    # Those that follow another are queued when that one has had its turn.
+    followers = {name for name, pipeline in project.pipelines.items() if pipeline.after}
+    queue = list(names or [name for name in known if name not in followers])
+    for name in queue:
+        queue += [] if names else project.followers(name)
         try:
             if name in project.problems:
                 raise InputError(project.problems[name])
@@ -80,7 +86,9 @@ def run(names: tuple[str, ...], file: Path, store: str | None, as_json: bool) ->
             complain(error if name in project.problems else f"{name}: {error}")
             statuses.append(error.exit_status)
             continue
-        if len(names) == 1 or not as_json:
+        if names and results[-1]["rows_learned"] and not results[-1]["held"]:
+            queue += [each for each in project.followers(name) if each not in queue]
+        if (len(names) == 1 and name == names[0]) or not as_json:
             print_result(results[-1], as_json)
     if as_json and len(names) != 1:
         print_json(results)

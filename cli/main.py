@@ -9,8 +9,9 @@ from ..models.kinds import KINDS
 from .demo import demo
 from .inspecting import history, list_models, rejects, show
 from .learning import learning_command, run, serve
-from .managing import name
+from .managing import backup, delete, name, pin, promote, rollback
 from .predicting import predict
+from .sharing import export, report
 
 
 class _InOrder(click.Group):
@@ -24,7 +25,23 @@ class _InOrder(click.Group):
     commands=[
         demo,
         *map(learning_command, KINDS.values()),
-        *(run, serve, list_models, show, history, rejects, predict, name),
+        *(
+            run,
+            serve,
+            list_models,
+            show,
+            history,
+            rejects,
+            predict,
+            report,
+            export,
+            name,
+            promote,
+            rollback,
+            pin,
+            backup,
+            delete,
+        ),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Example: headrace demo",

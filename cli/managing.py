@@ -1,16 +1,104 @@
 """The commands that change a stored model."""
 
+import sys
+from pathlib import Path
+
 import click
 
+from ..core.errors import InputError
+from ..core.types import Json
 from .inspecting import open_store
-from .options import store_option
+from .options import json_option, store_option
+
+model_argument = click.argument("model", metavar="NAME")
+version_argument = click.argument("version", type=int)
 
 
 @click.command(epilog='Example: headrace name demo-topics 3 "Bush fires"')
-@click.argument("model")
+@model_argument
 @click.argument("group_id", metavar="ID", type=int)
 @click.argument("text")
 @store_option
 def name(model: str, group_id: int, text: str, store: str | None) -> None:
     """Name a topic or cluster. The name holds in every version that has it."""
-    open_store(store).give_name(model, group_id, text)
+    from ..storage.upkeep import give_name
+
+    give_name(open_store(store), model, group_id, text)
+
+
+def _went_live(version: Json, store: str | None, as_json: bool, more: str = "") -> None:
+    from ..flows.relay import relay_live_version
+    from .output import print_json
+
+    relay_live_version(open_store(store).workspace, version)
+    if as_json:
+        print_json(version)
+    else:
+        click.echo(
+            f"Version {version['version']} is live, with {version['rows_total']:,} rows.{more}"
+        )
+
+
+@click.command(epilog="Example: headrace promote tickets 7")
+@model_argument
+@version_argument
+@store_option
+@json_option
+def promote(model: str, version: int, store: str | None, as_json: bool) -> None:
+    """Let a held version's rows into the live model."""
+    from ..tasks import overriding
+
+    _went_live(overriding.promote(open_store(store), model, version), store, as_json)
+
+
+@click.command(epilog="Example: headrace rollback demo-edits 1 --skip")
+@model_argument
+@version_argument
+@click.option("--skip", is_flag=True, help="Leave the later rows out for good.")
+@store_option
+@json_option
+def rollback(model: str, version: int, skip: bool, store: str | None, as_json: bool) -> None:
+    """Restore a version. The next run learns the later rows again."""
+    from ..tasks import overriding
+
+    more = " The later rows are left out." if skip else " The next run learns the later rows again."
+    _went_live(overriding.rollback(open_store(store), model, version, skip), store, as_json, more)
+
+
+@click.command(epilog="Example: headrace pin demo-edits 1")
+@model_argument
+@version_argument
+@click.option("--remove", is_flag=True, help="Take the pin away.")
+@store_option
+def pin(model: str, version: int, remove: bool, store: str | None) -> None:
+    """Keep a version, however old it gets."""
+    from ..storage import upkeep
+
+    upkeep.pin(open_store(store), model, version, not remove)
+
+
+@click.command(epilog="Example: headrace backup models-2027-01.db")
+@click.argument("file", type=click.Path(path_type=Path))
+@store_option
+def backup(file: Path, store: str | None) -> None:
+    """Copy the store to a new file, which is a store itself. Runs may go on meanwhile."""
+    from ..storage.upkeep import back_up
+
+    back_up(open_store(store), file)
+    click.echo(f"Wrote {file}.")
+
+
+@click.command(epilog="Example: headrace delete demo-edits --yes")
+@model_argument
+@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+@store_option
+def delete(model: str, yes: bool, store: str | None) -> None:
+    """Delete a model with all its versions and rows."""
+    from ..storage.upkeep import delete_model
+
+    opened = open_store(store)
+    count = opened.find(model, with_versions=False).newest_version
+    if not yes and not sys.stdin.isatty():
+        raise InputError(f'Deleting "{model}" cannot be undone. To go ahead, pass --yes.')
+    if yes or click.confirm(f'Delete "{model}" and its {count} versions?', abort=True):
+        delete_model(opened, model)

@@ -23,6 +23,15 @@ _CREDENTIAL = re.compile(r"(?i)token|key|sig|secret|pass|pwd|auth|credential|exp
 _OWN_REFERENCE = re.compile(r"\$\{HEADRACE_SECRET_([0-9a-f]+)_\w+\}")
 
 
+def hide(secret: str, meaning: str = "0") -> str:
+    """A reference to the secret, which is put in this process's environment."""
+    if _REFERENCE.fullmatch(secret):
+        return secret
+    name = f"HEADRACE_SECRET_{meaning}_{uuid4().hex[:12]}"
+    os.environ[name] = reveal(secret)
+    return f"${{{name}}}"
+
+
 def conceal(address: str) -> str:
     """Move the address's password and query values to this process's environment.
 
@@ -32,12 +41,8 @@ def conceal(address: str) -> str:
         return address
 
     def refer(match: re.Match[str], is_credential: bool) -> str:
-        if _REFERENCE.fullmatch(match["secret"]):
-            return match[0]
         meaning = "0" if is_credential else sha256(match[0].encode()).hexdigest()[:8]
-        name = f"HEADRACE_SECRET_{meaning}_{uuid4().hex[:12]}"
-        os.environ[name] = reveal(match["secret"])
-        return f"{match['user'] or ''}${{{name}}}"
+        return (match["user"] or "") + hide(match["secret"], meaning)
 
     login = _WEB_LOGIN if address.lower().startswith(("http", "ftp")) else _DATABASE_LOGIN
     base, mark, query = login.sub(lambda m: refer(m, True), address, count=1).partition("?")

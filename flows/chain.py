@@ -13,6 +13,7 @@ from ..core.types import Json
 from ..models.kinds import KINDS, Kind
 from ..models.settings import Settings
 from ..storage.workspace import Workspace, locate_store
+from ..tasks.announcing import announce_failure
 from ..tasks.prefect_tasks import download, evaluate, preprocess, store, train
 from ..tasks.steps import Steps
 from ..tasks.telemetry import untracked
@@ -60,7 +61,15 @@ def chain_flow(kind_name: str) -> ChainFlow:
     kind = KINDS[kind_name]
 
     def learn(*values: Any, **named: Any) -> Json:
-        return _TASKS.run(kind.settings.parse(signature.bind(*values, **named).arguments))
+        settings = kind.settings.parse(signature.bind(*values, **named).arguments)
+        try:
+            return _TASKS.run(settings)
+        except Exception as error:
+            announce_failure(settings, str(error))
+            raise
+
+    def on_crash(flow: Any, flow_run: Any, state: Any) -> None:
+        announce_failure(kind.settings.parse(flow_run.parameters), str(state.message))
 
     def run_name() -> str:
         return kind.settings.parse(flow_run.parameters).model_name
@@ -72,7 +81,11 @@ def chain_flow(kind_name: str) -> ChainFlow:
     with untracked():
         # The settings model validates, and words its complaints better.
         return ChainFlow(
-            learn, flow_run_name=run_name, validate_parameters=False, persist_result=False
+            learn,
+            flow_run_name=run_name,
+            on_crashed=[on_crash],
+            validate_parameters=False,
+            persist_result=False,
         )
 
 

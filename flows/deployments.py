@@ -1,33 +1,43 @@
 """A deployment for each pipeline, and one for each kind to start from the UI's form."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from prefect.deployments.runner import RunnerDeployment
+from prefect.events import DeploymentEventTrigger
 from prefect.schedules import Cron, Interval
 from prefect.types.entrypoint import EntrypointType
 
 from ..models.kinds import KINDS
+from ..tasks.events import LIVE, resource_of
 from . import definitions
 from .pipelines import Pipeline, Project
 
 AD_HOC = "ad-hoc"
 TAG = "headrace"
+# Intervals count from a fixed moment, so that a restart does not put the next run off.
+_ANCHOR = datetime(2024, 1, 1, tzinfo=UTC)
 
 
 def deployments_of(project: Project) -> list[RunnerDeployment]:
     ad_hoc = [_deployment(kind, AD_HOC, {"store": project.store}) for kind in KINDS]
-    return [*map(_scheduled, project.pipelines.values()), *ad_hoc]
+    return [*(_scheduled(pipeline, project) for pipeline in project.pipelines.values()), *ad_hoc]
 
 
-def _scheduled(pipeline: Pipeline) -> RunnerDeployment:
-    schedule = None
+def _scheduled(pipeline: Pipeline, project: Project) -> RunnerDeployment:
+    # One at work and one waiting its turn. More would only keep other pipelines from running.
+    more: dict[str, Any] = {"concurrency_limit": 2}
     if pipeline.every:
-        schedule = Interval(timedelta(seconds=pipeline.every), timezone=pipeline.timezone)
+        every = timedelta(seconds=pipeline.every)
+        more["schedule"] = Interval(every, anchor_date=_ANCHOR, timezone=pipeline.timezone or "UTC")
     elif pipeline.cron:
-        schedule = Cron(pipeline.cron, timezone=pipeline.timezone)
+        more["schedule"] = Cron(pipeline.cron, timezone=pipeline.timezone)
+    if pipeline.after:
+        leader = project.pipelines.get(pipeline.after)
+        model = leader.settings.model_name if leader else pipeline.after
+        more["triggers"] = [DeploymentEventTrigger(expect={LIVE}, match=resource_of(model))]
     parameters = pipeline.settings.model_dump(mode="json", exclude_unset=True)
-    return _deployment(pipeline.settings.kind, pipeline.name, parameters, schedule=schedule)
+    return _deployment(pipeline.settings.kind, pipeline.name, parameters, **more)
 
 
 def _deployment(kind: str, name: str, parameters: dict[str, Any], **more: Any) -> RunnerDeployment:

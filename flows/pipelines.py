@@ -16,7 +16,7 @@ from ..models.settings import Settings
 from ..sources.addresses import anchored
 from ..storage.workspace import DEFAULT_STORE, locate_store
 
-PROJECT_FILE = "headrace.toml"
+_KEYS = {"pipelines", "store", "notify"}
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Pipeline:
     every: float | None = None
     cron: str | None = None
     timezone: str | None = None
+    after: str | None = None
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,9 @@ class Project:
     pipelines: dict[str, Pipeline]
     problems: dict[str, str]
 
+    def followers(self, name: str) -> list[str]:
+        return [each.name for each in self.pipelines.values() if each.after == name]
+
 
 def read_project(path: Path, store: str | None) -> Project:
     """A file that does not exist is a project with no pipelines."""
@@ -43,34 +47,55 @@ def read_project(path: Path, store: str | None) -> Project:
         document = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
     except (tomllib.TOMLDecodeError, UnicodeError, OSError) as error:
         raise InputError(f"{path}: {error}.") from None
-    for key in document.keys() - {"pipelines", "store"}:
-        raise InputError(
-            f'{path}: unknown key "{key}". {choices(key, ["pipelines", "store"], "keys")}'
-        )
+    for key in document.keys() - _KEYS:
+        raise InputError(f'{path}: unknown key "{key}". {choices(key, sorted(_KEYS), "keys")}')
     tables = document.get("pipelines", {})
     if not isinstance(tables, dict):
         raise InputError(f"{path}: write each pipeline as a table, [pipelines.NAME].")
     folder = str(path.parent.absolute())
     default = anchored(str(document.get("store", DEFAULT_STORE)), folder)
     project = Project(locate_store(store, default), {}, {})
+    shared = {"store": project.store, "notify": document.get("notify", [])}
     for name, table in tables.items():
         try:
-            project.pipelines[name] = _pipeline(name, table, folder, project.store)
+            project.pipelines[name] = _pipeline(name, table, folder, shared)
         except InputError as error:
             project.problems[name] = f"{path}: [pipelines.{name}]: {error}"
+    for name in list(project.pipelines):
+        if problem := _order_problem(name, tables):
+            project.problems[name] = f"{path}: [pipelines.{name}]: {problem}"
+            del project.pipelines[name]
     return project
 
 
-def _pipeline(name: str, table: Json, folder: str, store: str) -> Pipeline:
+def _order_problem(name: str, tables: Json) -> str | None:
+    step, passed = name, {name}
+    while isinstance(tables[step], dict) and (step := tables[step].get("after")):
+        if str(step) not in tables:
+            hint = choices(str(step), tables, "pipelines")
+            return (
+                f'"after" names "{step}", which is no pipeline. {hint}'
+                if len(passed) == 1
+                else None
+            )
+        if step in passed:
+            return '"after" leads round in a circle.'
+        passed.add(step)
+    return None
+
+
+def _pipeline(name: str, table: Json, folder: str, shared: Json) -> Pipeline:
     if not isinstance(table, dict) or "kind" not in table:
         raise InputError('The key "kind" is required.')
     values = {key.replace("-", "_"): value for key, value in table.items()}
     kind = find_kind(str(values.pop("kind")))
-    every, cron, timezone = (values.pop(key, None) for key in ("every", "cron", "timezone"))
+    every, cron, timezone, after = (
+        values.pop(key, None) for key in ("every", "cron", "timezone", "after")
+    )
     for key in ("source", "store"):
         if isinstance(values.get(key), str):
             values[key] = anchored(values[key], folder)
-    settings = kind.settings.parse({"name": name, "store": store} | values)
+    settings = kind.settings.parse({"name": name} | shared | values)
     kind.settings.parse(values | {"name": name})  # the name also names a deployment
     if every is not None and cron is not None:
         raise InputError('Give either "every" or "cron".')
@@ -85,4 +110,4 @@ def _pipeline(name: str, table: Json, folder: str, store: str) -> Pipeline:
             ZoneInfo(str(timezone))
     except (ValueError, KeyError, OSError, CronSimError) as error:
         raise InputError(f'"{value}" will not do for {key}: {error.args[0]}.') from None
-    return Pipeline(name, settings, seconds, cron, timezone)
+    return Pipeline(name, settings, seconds, cron, timezone, after)

@@ -77,6 +77,9 @@ class Server:
             "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": self.address,
             "PREFECT_SERVER_UI_API_URL": "/api",
             "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(self.home / "ui"),
+            "PREFECT_SERVER_EVENTS_RETENTION_PERIOD": "P2D",
+            "PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED": "events,flow_runs",
+            "PREFECT_SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD": str(7 * 86_400),
             "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": str(not is_private),
         }
         return environment_without_prefect() | QUIET | settings

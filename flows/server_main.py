@@ -9,6 +9,24 @@ import os
 import socket
 import sys
 import threading
+import time
+from pathlib import Path
+
+
+async def _prune_daily(marker: Path) -> None:
+    """A private server runs none of Prefect's services, so it does their vacuuming itself."""
+    if marker.exists() and marker.stat().st_mtime > time.time() - 86_400:
+        return
+    from prefect.server.database import provide_database_interface
+    from prefect.server.services import db_vacuum
+
+    marker.touch()
+    for vacuum in (
+        db_vacuum.vacuum_old_flow_runs,
+        db_vacuum.vacuum_old_events,
+        db_vacuum.vacuum_stale_artifact_collections,
+    ):
+        await vacuum(db=provide_database_interface())
 
 
 def main(descriptor: int, start_lock: str, is_private: bool) -> None:
@@ -33,6 +51,11 @@ def main(descriptor: int, start_lock: str, is_private: bool) -> None:
                 await super().startup(sockets)
             if self.started:
                 os.write(ready, b"ready\n")
+
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            if is_private:
+                await _prune_daily(Path("pruned"))
+            await super().shutdown(sockets)
 
     def stop_with_parent() -> None:
         sys.stdin.read()

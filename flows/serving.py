@@ -1,9 +1,11 @@
 """`headrace serve`: the server, the UI, and a runner for the deployments."""
 
+import asyncio
 import os
 import shlex
 import signal
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from ..storage.workspace import Workspace
@@ -20,17 +22,15 @@ def serve(project_file: Path, store: str | None, port: int, say: Callable[[str],
         server = Server(workspace, port, is_private=False)
         try:
             _point_prefect_at(server)
-            from prefect import serve as run_deployments
+            from .supervisor import Supervisor
 
-            from .deployments import deployments_of
-
-            deployments = deployments_of(project)
             server.wait_until_ready()
             announcement.write_text(server.address)
-            for problem in project.problems.values():
-                say(problem)
-            say(_greeting(server, [f"{d.flow_name}/{d.name}" for d in deployments]))
-            run_deployments(*deployments, print_starting_message=False, query_seconds=2)
+            asyncio.run(
+                Supervisor(server, project_file, store, say).run(
+                    project, partial(_greeting, server)
+                )
+            )
         finally:
             server.stop()
 

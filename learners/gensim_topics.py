@@ -29,6 +29,21 @@ def _numbered(n_words: int) -> dict[int, str]:
     return {word: str(word) for word in range(n_words)}
 
 
+def as_lda_model(counts: Array, alpha: Array, eta: float, words: list[str]) -> Any:
+    """gensim's `LdaModel` with these words x topics counts, and a `Dictionary` of the words."""
+    from gensim.corpora import Dictionary
+    from gensim.models import LdaModel
+
+    dictionary = Dictionary()
+    dictionary.token2id = {word: number for number, word in enumerate(words)}
+    model = LdaModel(
+        num_topics=len(alpha), id2word=dictionary, alpha=alpha, eta=eta, random_state=0
+    )
+    model.state.sstats[:] = counts.T
+    model.sync_state()
+    return model
+
+
 class GensimLda(Topics):
     """`LdaModel`, or with several workers `LdaMulticore`."""
 

@@ -12,6 +12,8 @@ from ..sources.columns import Column
 from ..sources.delivery import Piece
 from ..sources.reader import Chunk
 from .batches import Batches
+from .drift import Profile
+from .gate import Objection
 from .sample import Sample
 
 _FRESH_ROWS = 1000
@@ -100,6 +102,25 @@ class Model(ABC):
 
     @abstractmethod
     def predict(self, batch: pl.DataFrame, explain: bool) -> pl.DataFrame: ...
+
+    @abstractmethod
+    def profile(self, batch: pl.DataFrame) -> Profile:
+        """Sampled rows as columns that can be compared for drift."""
+
+    @abstractmethod
+    def objection(self, live: Any) -> Objection | None:
+        """Why this candidate should not take the live version's place, if there is a reason."""
+
+    def accept_change(self) -> None:  # noqa: B027 - most kinds have nothing to do
+        """Called before learning rows that the gate had objected to."""
+
+    @abstractmethod
+    def arrays(self) -> dict[str, Array]:
+        """What has been learned, for `export`."""
+
+    def library_object(self) -> Any:
+        """The same model as an object of scikit-learn or gensim, if one fits."""
+        return None
 
     def to_state(self) -> State:
         return {"sample": self.sample.to_state(), "fresh": self.fresh.to_state()}

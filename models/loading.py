@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ..core.array import Array
 from ..core.errors import InputError
 from ..core.threads import map_in_order
 from ..core.types import Json
@@ -61,6 +62,18 @@ class LoadedModel:
 
     def __repr__(self) -> str:
         return f"<{self.info['kind']} model {self.info['name']!r}, version {self.info['version']}>"
+
+    def arrays(self) -> dict[str, Array]:
+        """What the model has learned, as plain arrays."""
+        return self.model.arrays()
+
+    def export(self) -> Any:
+        """A scikit-learn pipeline for PCA and K-means, or gensim's `LdaModel` for topics."""
+        if (exported := self.model.library_object()) is None:
+            raise InputError(
+                "No object of scikit-learn has a classifier's hashed features. Use arrays()."
+            )
+        return exported
 
     def predict(self, data: Any, explain: bool = False) -> Any:
         """A row for each row of a data frame, array or list of records.

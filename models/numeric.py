@@ -16,6 +16,7 @@ from ..sources.preview import listed, preview
 from ..sources.reader import Chunk
 from .base import Built, Features
 from .batches import Batches
+from .drift import Profile
 from .numeric_settings import NumericSettings
 from .sample import sample_rows
 
@@ -73,6 +74,9 @@ class NumericFeatures(Features):
             for name in self.numbers
         ]
         return columns + ([Column(truth, "text", optional=True)] if training and truth else [])
+
+    def profile(self, batch: pl.DataFrame) -> Profile:
+        return Profile(dict(zip(self.numbers, numbers_of(batch).T.astype(np.float64), strict=True)))
 
     def build(self, chunk: Chunk, training: bool) -> Built:
         numbers = chunk.frame[self.numbers].to_numpy(order="fortran")

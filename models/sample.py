@@ -66,6 +66,10 @@ class Sample:
         if sum(map(len, self._waiting)) >= size:
             self._settle()
 
+    def forget(self) -> None:
+        """From now on, sample only the rows still to come."""
+        self._drawn, self._waiting = pl.DataFrame(), []
+
     def _settle(self) -> None:
         if self._waiting:
             self._drawn, self._waiting = self._lowest(_joined([self._drawn, *self._waiting])), []

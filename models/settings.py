@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 from pydantic import Field, ValidationError, field_validator
 
 from ..core.errors import InputError, choices, shorten
-from ..core.secrets import conceal, identity, reveal
+from ..core.secrets import conceal, hide, identity, reveal
 from ..core.types import Json
 from ..sources.addresses import anchored, full_address, source_name
 from ..sources.options import SourceOptions
@@ -33,6 +33,20 @@ class Settings(SourceOptions):
     """Start again from the source's first row. Earlier versions are kept."""
     max_rejected: float = Field(0.1, ge=0, le=1)
     """The share of bad rows above which a run fails."""
+
+    patience: int = Field(3, ge=1)
+    """A change that the gate objects to goes live in this many runs in a row. 1 is no gate."""
+    keep_mb: float = Field(100, ge=0)
+    """Megabytes of earlier versions to keep, besides the live, newest and pinned ones."""
+    keep_days: float = Field(7, ge=0)
+    """Days to keep a feed's rows after they were learned."""
+    notify: list[str] = Field([])
+    """An Apprise URL to tell of holds, drift and failures."""
+
+    @field_validator("notify")
+    @classmethod
+    def _wholly_secret(cls, addresses: list[str]) -> list[str]:
+        return list(map(hide, addresses))
 
     @field_validator("*", mode="before")
     @classmethod
@@ -93,7 +107,7 @@ class Settings(SourceOptions):
 
     def for_the_record(self) -> Json:
         """What a version stores: no secrets, and nothing that concerns only one run."""
-        values = self.model_dump(mode="json", exclude={"store", "refit"})
+        values = self.model_dump(mode="json", exclude={"store", "refit", "notify"})
         return values | {"source": identity(self.source), "name": self.model_name}
 
     def refuse_changes(self, stored: Json) -> None:

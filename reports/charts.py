@@ -5,6 +5,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -22,11 +23,26 @@ _INK = "#333333"
 
 
 def chart_png(chart: Plot | Matrix) -> bytes:
+    return _saved(chart, format="png", dpi=100, metadata={"Software": None})
+
+
+def chart_svg(chart: Plot | Matrix) -> str:
+    """An element for a web page, which takes the page's text colour."""
+    with rc_context({"svg.fonttype": "none"}):
+        blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        svg = _saved(chart, format="svg", transparent=True, metadata=blank).decode()
+    svg = svg[svg.index("<svg") :]
+    return svg.replace(f": {_INK}", ": currentColor").replace(
+        "stroke: #000000", "stroke: currentColor"
+    )
+
+
+def _saved(chart: Plot | Matrix, **options: Any) -> bytes:
     figure = _draw_plot(chart) if isinstance(chart, Plot) else _draw_matrix(chart)
     image = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # a name in a script that the font lacks
-        figure.savefig(image, format="png", dpi=100, metadata={"Software": None})
+        figure.savefig(image, **options)
     return image.getvalue()
 
 
@@ -67,6 +83,7 @@ def _draw_plot(plot: Plot) -> Figure:
             loc="upper left",
             bbox_to_anchor=(1, 1.03),
             frameon=False,
+            labelcolor=_INK,
             fontsize=9,
             ncols=1 + (len(plot.series) > 12),
         )
@@ -84,10 +101,11 @@ def _draw_matrix(matrix: Matrix) -> Figure:
     axes.set_xticks(range(len(names)), names, rotation=40, ha="right", rotation_mode="anchor")
     axes.set_yticks(range(len(names)), names)
     axes.tick_params(labelsize=max(size, 8), colors=_INK, length=0)
-    axes.set(xlabel="predicted", ylabel="true")
+    axes.set_xlabel("predicted", color=_INK)
+    axes.set_ylabel("true", color=_INK)
     # In a large matrix, only the cells that matter get a number.
     for row, column in np.argwhere(shares > (0 if len(names) <= 10 else 0.04)):
-        ink = "white" if shares[row, column] > 0.55 else _INK
+        ink = "white" if shares[row, column] > 0.55 else "#222222"
         text = f"{counts[row, column]:,.0f}"
         axes.text(column, row, text, ha="center", va="center", color=ink, fontsize=size)
     return figure

@@ -34,8 +34,13 @@ def outcome(version: Json) -> str:
         return "Nothing to learn yet."
     aside = f", set {version['rows_rejected']:,} aside" if version["rows_rejected"] else ""
     total = f"{count_of(version['rows_total'], 'row')} in all"
+    if version["rows_learned"] and version["held"] and not version["accepted"]:
+        rows, live = count_of(version["rows_learned"], "new row"), version["live_version"]
+        return f"Version {version['version']}, with {rows}{aside}, is held, and version {live} is live. {version['held']['reason']}"
+    if not version["rows_learned"] and version["includes"] and version["notes"]:
+        return f"Version {version['version']} has {total}."
     if not version["rows_learned"]:
-        return f"Nothing new{aside}. Version {version['version']} stands, with {total}."
+        return f"Nothing new{aside}. Version {version['live_version']} stays live."
     learned = count_of(version["rows_learned"], "new row")
     return f"Version {version['version']} learned {learned}{aside}; {total}."
 
@@ -49,6 +54,17 @@ def blocks(history: list[Json]) -> list[Block]:
     """The last version's own blocks, with its leading metrics over the versions."""
     view = find_kind(history[-1]["kind"]).view
     first, *others = view.blocks(history)
+    if drift := history[-1]["metrics"]["drift"]:
+        rows = [[move[key] for key in ("what", "name", "was", "now")] for move in drift]
+        others.insert(
+            0,
+            Table(
+                "Drift: how this run's rows differ",
+                ["", "name", "before", "this run"],
+                rows,
+                is_brief=True,
+            ),
+        )
     if len(history) == 1:
         return [first, *others]
     series = {
@@ -68,18 +84,40 @@ def blocks(history: list[Json]) -> list[Block]:
 
 
 def history_table(history: list[Json]) -> Table:
-    names = find_kind(history[-1]["kind"]).view.headline
+    """Versions from `with_statuses`."""
+    names = dict(list(find_kind(history[-1]["kind"]).view.headline.items())[:3])
     rows = [
         [
-            f"{version['version']}{' (live)' * (version['version'] == version['live_version'])}",
+            version["version"],
+            version["parent"],
+            _standing(version),
             version["created_at"][:16].replace("T", " "),
             *(version[key] for key in ("rows_learned", "rows_rejected", "rows_total")),
             *(version["metrics"].get(key) for key in names),
         ]
         for version in history
     ]
-    header = ["version", "made (UTC)", "learned", "set aside", "total", *names.values()]
+    header = [
+        "version",
+        "from",
+        "status",
+        "made (UTC)",
+        "learned",
+        "set aside",
+        "total",
+        *names.values(),
+    ]
     return Table("Versions", header, rows)
+
+
+def _standing(version: Json) -> str:
+    marks = {
+        "live" if version["version"] == version["live_version"] else version["batch"]: True,
+        "drift": version["metrics"]["drift"],
+        "pinned": version["pinned"],
+        "metrics only": not version["kept"],
+    }
+    return ", ".join(mark for mark, applies in marks.items() if applies)
 
 
 def models_table(newest: list[Json]) -> Table:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import IO
@@ -16,16 +17,23 @@ _PLAIN_NUMBER = r"^[-+]?\d+(\.\d+)?$"
 
 
 def write_tables(blocks: Iterable[pl.DataFrame], output: Path | None) -> None:
-    """With no file, CSV on standard output. A file appears only once it is whole."""
+    """With no file, CSV on standard output."""
     if output is None:
         _write_csv(_alike(blocks), sys.stdout.buffer)
         return
     if (write := _WRITERS.get(output.suffix.lower())) is None:
         raise InputError(f"Cannot tell the format of {output}. End it in {', '.join(_WRITERS)}.")
+    with written_whole(output) as file:
+        write(_alike(blocks), file)
+
+
+@contextmanager
+def written_whole(output: Path) -> Iterator[IO[bytes]]:
+    """A file that appears only once all of it is written."""
     part = output.with_name(f".{output.name}.part")
     try:
         with part.open("wb") as file:
-            write(_alike(blocks), file)
+            yield file
         part.replace(output)
     except OSError as error:
         raise InputError(f"Cannot write {output}: {error.strerror or error}.") from None

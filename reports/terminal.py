@@ -32,7 +32,7 @@ def print_table(console: Console, table: Table) -> None:
 
 def print_version(console: Console, version: Json, brief: bool) -> None:
     console.print(Text.assemble((version["name"], "bold"), ": ", outcome(version)))
-    if version["rows_learned"]:
+    if version["rows_learned"] or not brief:
         scores = ", ".join(f"{name} {cell_text(value)}" for name, value in headline(version))
         console.print(f"{scores[:1].upper()}{scores[1:]}")
         console.print(f"Measured on {version['metrics']['window']}.", style="dim")
@@ -42,6 +42,10 @@ def print_version(console: Console, version: Json, brief: bool) -> None:
             elif isinstance(block, Matrix) and not brief and len(block.names) <= 10:
                 print_table(console, _as_table(block))
     notes = list(version["notes"])
+    if version["held"] and not version["accepted"]:
+        notes.append(
+            f"If the held rows are right: headrace promote {version['name']} {version['version']}"
+        )
     if version["rows_rejected"]:
         notes.append(f"`headrace rejects {version['name']}` shows the rows that were set aside.")
     for number, note in enumerate(notes):

@@ -76,6 +76,10 @@ def _deliver_feed(
         if lines or cursor != inbox.cursor:
             inbox.add(lines, cursor)
     learned = position.get("feeds", {})
+    if inbox.oldest_page() > learned.get(inbox.feed, 0) + 1:
+        delivery.notes.append(
+            "Gap: some edits that were to be learned again are older than --keep-days, and gone."
+        )
 
     def after(page: int) -> Json:
         return position | {"feeds": learned | {inbox.feed: page}}

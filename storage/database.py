@@ -1,9 +1,10 @@
 """Opening the database, bringing its schema up to date, and its transactions."""
 
 import json
+import sqlite3
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -35,11 +36,26 @@ class Database:
     @contextmanager
     def transaction(self, write: bool = False) -> Iterator[Connection]:
         """One snapshot to read. Writers queue up; readers never wait for them."""
+        with self._explained(), self._engine.begin() as connection:
+            connection.exec_driver_sql("PRAGMA foreign_keys = ON")
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+            yield connection
+
+    def compact(self) -> None:
+        """Give deleted rows' space back, and leave no trace of them in the file."""
+        with self._explained(), self._engine.connect() as connection:
+            connection.exec_driver_sql("VACUUM")
+
+    def copy_to(self, target: Path) -> None:
+        with self._explained(), self._engine.connect() as connection:
+            connection.exec_driver_sql("VACUUM INTO ?", (str(target),))
+        with closing(sqlite3.connect(target)) as copy:
+            copy.execute("PRAGMA journal_mode = WAL")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
         try:
-            with self._engine.begin() as connection:
-                connection.exec_driver_sql("PRAGMA foreign_keys = ON")
-                connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
-                yield connection
+            yield
         except DBAPIError as error:
             raise StoreError(
                 f"Cannot use the store {self.location}: {error.orig}. Nothing was changed. Check "

@@ -4,12 +4,13 @@ import zlib
 from collections.abc import Iterator
 from hashlib import sha256
 
-from sqlalchemy import ColumnElement, Table, delete, insert, select
+from sqlalchemy import ColumnElement, Table, delete, func, insert, select
 
 from ..core.errors import ConflictError
 from ..core.types import Json
 from .database import now, pack_json, unpack_json
-from .store import Head, Store
+from .records import Head
+from .store import Store
 from .tables import feed_cursors, feed_pages
 
 
@@ -40,6 +41,11 @@ class Inbox:
                 page = {"page": pages, "created_at": now(), "lines": zlib.compress(lines)}
                 connection.execute(insert(feed_pages), self._key | page)
         self.pages, self.cursor = pages, cursor
+
+    def oldest_page(self) -> int:
+        query = select(func.min(feed_pages.c.page)).where(self._mine(feed_pages))
+        with self._database.transaction() as connection:
+            return connection.scalar(query) or self.pages + 1
 
     def after(self, page: int) -> Iterator[tuple[int, bytes]]:
         """The number and lines of each later page."""

@@ -3,6 +3,7 @@
 from sqlalchemy import (
     JSON,
     BigInteger,
+    Boolean,
     Column,
     DateTime,
     ForeignKey,
@@ -66,6 +67,9 @@ versions = Table(
     Column("seconds", JSON, nullable=False),
     Column("notes", JSON, nullable=False),
     Column("metrics", JSON, nullable=False),
+    Column("held", JSON(none_as_null=True)),
+    Column("accepted", Text),
+    Column("includes", JSON, nullable=False),
     Column("model", JSON, nullable=False),
 )
 
@@ -76,12 +80,16 @@ states = Table(
     _model_key(),
     Column("version", Integer, primary_key=True),
     Column("format", Integer, nullable=False),
+    Column("pinned", Boolean, nullable=False),
+    # With its artifacts and held rows, which go when it does.
+    Column("bytes", BigInteger, nullable=False),
     Column("schema", JSON, nullable=False),
     Column("position", LargeBinary, nullable=False),
     Column("data", LargeBinary, nullable=False),
 )
 
-# A batch is the rows that one run brought. Its status is "learned", "held" or "skipped".
+# A batch is the rows that one run brought. It is "learned" by the live version, "held" outside
+# it, "skipped" for good, or "undone" by a rollback or refit that reads its rows again.
 batches = Table(
     "batches",
     metadata,
@@ -89,6 +97,15 @@ batches = Table(
     Column("version", Integer, primary_key=True),
     Column("status", String(20), nullable=False),
     Column("rows", BigInteger, nullable=False),
+)
+
+# The preprocessed rows of a batch that was held.
+batch_files = Table(
+    "batch_files",
+    metadata,
+    *_numbered_row("batch_files"),
+    Column("name", String(60), nullable=False),
+    Column("data", LargeBinary, nullable=False),
 )
 
 artifacts = Table(

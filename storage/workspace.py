@@ -43,6 +43,9 @@ class Workspace:
             ) from None
         return self.root / name
 
+    def lock_of(self, model: str) -> Path:
+        return self.folder("locks") / sha256(model.encode()).hexdigest()[:16]
+
     @contextmanager
     def turn(self, model: str) -> Iterator[Path]:
         """Wait for the model's other runs to end, and lend an empty scratch folder.
@@ -51,9 +54,8 @@ class Workspace:
         """
         from filelock import FileLock  # It imports asyncio, which the reading commands can skip.
 
-        key = sha256(model.encode()).hexdigest()[:16]
-        with FileLock(self.folder("locks") / key):
-            scratch = self.folder("scratch") / key
+        with FileLock(self.lock_of(model)):
+            scratch = self.folder("scratch") / self.lock_of(model).name
             shutil.rmtree(scratch, ignore_errors=True)
             scratch.mkdir()
             try:

@@ -5,10 +5,22 @@ from typing import TYPE_CHECKING
 from ..core.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from .overriding import promote, rollback
     from .prefect_tasks import download, evaluate, preprocess, store, train
     from .run import open_run
 
-__all__ = ["download", "evaluate", "open_run", "preprocess", "store", "train"]
+__all__ = [
+    "download",
+    "evaluate",
+    "open_run",
+    "preprocess",
+    "promote",
+    "rollback",
+    "store",
+    "train",
+]
 __getattr__ = lazy_exports(
-    __name__, dict.fromkeys(__all__, ".prefect_tasks") | {"open_run": ".run"}
+    __name__,
+    dict.fromkeys(__all__, ".prefect_tasks")
+    | {"open_run": ".run", "promote": ".overriding", "rollback": ".overriding"},
 )

@@ -22,6 +22,8 @@ class Totals:
     rows_read: int = 0
     rows_learned: int = 0
     rows_rejected: int = 0
+    # Those of earlier runs, which had been held.
+    rows_waited: int = 0
     schema: Json | None = None
     notes: list[str] = field(default_factory=list)
 
@@ -58,6 +60,10 @@ class Candidate:
     state: str | None
     totals: Totals
     last: Prepared | None = None
+    slices: tuple[Batches, ...] = ()
+    # An objection that was overruled, and the versions whose batches waited on that.
+    accepted: str | None = None
+    includes: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -66,3 +72,5 @@ class Evaluation:
 
     candidate: Candidate
     scores: str | None
+    held: Json | None = None
+    must_learn_waiting: bool = False

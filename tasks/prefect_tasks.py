@@ -6,6 +6,7 @@ from typing import Any
 from ..core.errors import SourceUnavailableError
 from ..core.types import Json
 from . import downloading, evaluating, preprocessing, storing, training
+from .announcing import announce_version
 from .handles import Evaluation
 from .run import Run
 from .telemetry import untracked
@@ -49,4 +50,6 @@ def store(run: Run, evaluation: Evaluation) -> Json:
             create_markdown_artifact(markdown, slug, f"Version {result['version']}")
         except Exception:  # the version is committed, so the run has not failed
             log.exception("The artifact could not be published.")
+    if result["rows_learned"]:
+        announce_version(result, run.settings.notify)
     return result

@@ -22,7 +22,7 @@ from ..sources.arrays import as_text, row_hashes
 from ..sources.columns import Column
 from ..sources.delivery import Piece
 from ..sources.reader import group_pieces, read_chunk
-from ..storage.store import Leavings
+from ..storage.records import Leavings
 from .handles import Candidate, NewRows, Prepared
 from .run import Run
 
@@ -38,7 +38,8 @@ def preprocess(
         totals = (candidate or run.start).totals
         part = new_rows.slice(number)
         notes = totals.notes + ([] if number else new_rows.notes)
-        folder = Path(run.scratch, "batches")
+        # A run that may be held must keep all its rows. Any other needs only one slice at a time.
+        folder = Path(run.scratch, f"batches-{number if run.parent else 0}")
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         features_class = find_kind(run.settings.kind).model.features_class

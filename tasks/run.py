@@ -1,5 +1,6 @@
 """One run of one model: its turn at the store, and the point that it continues from."""
 
+import errno
 import os
 import time
 from collections.abc import Iterator
@@ -7,12 +8,19 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from ..core.errors import InputError
+from polars.exceptions import PolarsError
+
+from ..core.errors import InputError, StoreError
 from ..core.secrets import identity
 from ..core.types import Json
+from ..models.base import Model
+from ..models.loading import restore
 from ..models.settings import Settings
 from ..sources.addresses import anchored, source_type
-from ..storage import Head, Store
+from ..storage import Store
+from ..storage.records import Head
+from ..storage.workspace import locate_store
+from ..storage.writing import discard_checkpoint, read_checkpoint
 from .handles import Candidate, Totals
 
 
@@ -29,8 +37,11 @@ class Run:
         self.parent = None if settings.refit else self.head.live_version
         newest = store.version(self.head.name) if self.head.newest_version else None
         self.first_free_id: int = newest["model"].get("next_id", 0) if newest else 0
-        if newest and self.parent:
-            self._check_continues(newest)
+        # The cause of a change that the live version accepted, and the gate now lets be.
+        self.accepted: str | None = None
+        if self.parent:
+            self._check_continues(live := store.version(self.head.name, self.parent))
+            self.accepted = live["accepted"]
         self._start_from_parent(store)
         self._resume(store)
 
@@ -43,6 +54,18 @@ class Run:
         """A checkpoint serves only a run that would have done the same work."""
         fixed = self.settings.model_dump(mode="json", include=set(self.settings.fixed))
         return {"parent": self.parent, "source": self.source, "settings": fixed}
+
+    def parent_state(self) -> bytes | None:
+        return self.store.snapshot(self.head, self.parent).data if self.parent else None
+
+    def live_model(self) -> Model | None:
+        """The version that this run continues, freshly restored."""
+        schema = self.start.totals.schema
+        return (
+            restore(self.settings, schema, self.parent_state())
+            if self.parent and schema is not None
+            else None
+        )
 
     def checkpointed(self) -> None:
         self.head = replace(self.head, revision=self.head.revision + 1)
@@ -57,7 +80,7 @@ class Run:
 
     def drop_checkpoint(self) -> None:
         store = self.store
-        store.discard_checkpoint(self.head)
+        discard_checkpoint(store.database, self.head)
         self._start_from_parent(store)
 
     def _start_from_parent(self, store: Store) -> None:
@@ -66,9 +89,9 @@ class Run:
         schema = store.schema(self.head, self.parent) if self.parent else None
         self.start = Candidate(None, Totals(schema=schema))
 
-    def _check_continues(self, newest: Json) -> None:
-        self.settings.refuse_changes(newest["settings"])
-        earlier = newest["source"]
+    def _check_continues(self, live: Json) -> None:
+        self.settings.refuse_changes(live["settings"])
+        earlier = live["source"]
         moved_away = source_type(earlier) == "files" and not os.path.isfile(earlier)
         if self.settings.name is None and earlier != self.source and not moved_away:
             raise InputError(
@@ -77,11 +100,11 @@ class Run:
             )
 
     def _resume(self, store: Store) -> None:
-        if (checkpoint := store.checkpoint(self.head)) is None:
+        if (checkpoint := read_checkpoint(store.database, self.head)) is None:
             return
         saved, position, data = checkpoint
         if saved["signature"] != self.signature:
-            store.discard_checkpoint(self.head)
+            discard_checkpoint(store.database, self.head)
             return
         (state := Path(self.scratch, "candidate")).write_bytes(data)
         totals = Totals(**saved["totals"])
@@ -95,6 +118,16 @@ class Run:
 @contextmanager
 def open_run(settings: Settings) -> Iterator[Run]:
     """Wait for the model's turn, and hold it until the block ends."""
-    store = Store(settings.store)
-    with store.workspace.turn(settings.model_name) as scratch:
-        yield Run(settings, scratch, store)
+    try:
+        store = Store(settings.store)
+        with store.workspace.turn(settings.model_name) as scratch:
+            yield Run(settings, scratch, store)
+    except (OSError, PolarsError) as error:
+        # Polars passes on the system's words, and not its number.
+        if not any(
+            os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        ):
+            raise
+        raise StoreError(
+            f"The disk that holds {locate_store(settings.store)} is full. Nothing was changed. Free some space, and run again."
+        ) from None

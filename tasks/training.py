@@ -1,36 +1,47 @@
 """train: continues from the live version, and saves a checkpoint between slices."""
 
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from ..models.base import Model
+from ..models.batches import Batches
 from ..models.loading import restore
 from ..storage.state_format import pack_state
+from ..storage.writing import save_checkpoint
 from .handles import Candidate, Prepared
 from .preprocessing import leavings
 from .run import Run
+from .waiting import waiting_slices
 
 
 def train(run: Run, prepared: Prepared, candidate: Candidate | None = None) -> Candidate:
-    """Slices after the first need the candidate that the one before them gave."""
+    """Slices after the first need the candidate that the one before them gave.
+
+    Given a candidate whose objection was overruled, it learns the waiting batches and then the
+    run's own.
+    """
     with run.timing("train"):
-        store, totals, state = run.store, prepared.totals, (candidate or run.start).state
+        candidate = candidate or run.start
+        if candidate.accepted:
+            return learn_waiting(run, candidate, candidate.slices)
+        totals, state = prepared.totals, candidate.state
         if prepared.batches.rows:
             assert totals.schema is not None
-            stored = store.snapshot(run.head, run.parent).data if run.parent else None
-            live = restore(run.settings, totals.schema, stored) if stored else None
-            model = restore(
-                run.settings, totals.schema, Path(state).read_bytes() if state else stored
-            )
+            data = Path(state).read_bytes() if state else run.parent_state()
+            model = restore(run.settings, totals.schema, data)
             model.first_free_id = run.first_free_id
             if state is None:
                 model.begin_run()
-            learned = model.learn(prepared.batches, live)
-            totals = replace(totals, rows_learned=totals.rows_learned + learned)
-            state = str(Path(run.scratch, "candidate"))
-            Path(state).write_bytes(pack_state(model.to_state()))
+            learned = model.learn(prepared.batches, run.live_model())
+            totals, state = (
+                replace(totals, rows_learned=totals.rows_learned + learned),
+                _save(run, model),
+            )
         if prepared.number + 1 < prepared.new_rows.slices:
-            store.save_checkpoint(
+            save_checkpoint(
+                run.store.database,
                 run.head,
                 {"signature": run.signature, "totals": asdict(totals)},
                 prepared.new_rows.slice(prepared.number).position,
@@ -38,4 +49,23 @@ def train(run: Run, prepared: Prepared, candidate: Candidate | None = None) -> C
                 leavings(prepared),
             )
             run.checkpointed()
-    return Candidate(state, totals, copy(prepared))
+    return Candidate(state, totals, copy(prepared), (*candidate.slices, prepared.batches))
+
+
+def learn_waiting(run: Run, candidate: Candidate, own: Sequence[Batches]) -> Candidate:
+    """The live version, after the batches of `candidate.includes` in order, and then `own`."""
+    model, live = run.live_model(), run.live_model()
+    assert model is not None
+    model.first_free_id = run.first_free_id
+    model.begin_run()
+    model.accept_change()
+    waiting = (part for version in candidate.includes for part in waiting_slices(run, version))
+    waited = sum(model.learn(batches, live) for batches in waiting if batches.rows)
+    learned = sum(model.learn(batches, live) for batches in own if batches.rows)
+    totals = replace(candidate.totals, rows_learned=learned, rows_waited=waited)
+    return replace(candidate, state=_save(run, model), totals=totals)
+
+
+def _save(run: Run, model: Model) -> str:
+    (path := Path(run.scratch, "candidate")).write_bytes(pack_state(model.to_state()))
+    return str(path)

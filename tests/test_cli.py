@@ -11,7 +11,7 @@ import pytest
 
 from headrace.cli.main import cli
 from headrace.models.kinds import KINDS
-from support import customers, headrace, headrace_json, python, write
+from support import customers, headrace, headrace_json, python, rows_for, write
 from support.servers import mock_server
 
 
@@ -44,7 +44,7 @@ def test_the_demo_learns_each_kind_in_two_instalments(demo):
         assert (second["kind"], second["live_version"]) == (kind, 2)
         assert list(second["seconds"]) == ["download", "preprocess", "train", "evaluate", "store"]
         assert f"demo-{kind}: Version 2" in headrace("show", f"demo-{kind}").stdout
-    assert "2 (live)" in headrace("history", "demo-edits").stdout
+    assert "live" in headrace("history", "demo-edits").stdout
     assert "served log loss" in headrace("list").stdout
 
 
@@ -56,6 +56,17 @@ def test_one_off_runs_are_recorded_whole_for_the_ui(demo):
         "SELECT data FROM artifact_collection WHERE key = 'demo-edits-report'"
     )
     assert artifact.count("data:image/png") == 3 and "Label combinations" in artifact
+
+
+def test_a_private_server_prunes_old_runs(demo):
+    prefect_rows(
+        "UPDATE flow_run SET end_time = '2020-01-01 00:00:00.000000' WHERE name = 'demo-pca'"
+    )
+    Path(".headrace/headrace.db.d/prefect/pruned").unlink()
+    headrace("edits", write("e.csv", rows_for("edits", 50)[0]))
+    assert prefect_rows("SELECT name FROM flow_run WHERE name IN ('demo-pca', 'edits-e')") == [
+        ("edits-e",)
+    ]
 
 
 def test_secrets_reach_no_output_and_no_stored_file(demo):

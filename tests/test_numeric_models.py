@@ -10,6 +10,7 @@ from sklearn.decomposition import PCA
 from headrace.core.errors import InputError
 from headrace.models import load
 from headrace.storage import Store
+from headrace.storage.upkeep import give_name
 from support import blobs, customers, real_data, write
 
 DIGITS = pl.DataFrame(load_digits().data).with_columns(digit=load_digits().target)
@@ -71,7 +72,7 @@ def test_cluster_ids_and_names_hold_through_a_birth_and_a_merge(learn):
     a, b, c = load("model").predict(places)["cluster"]
     assert first["model"]["centres"][str(c)] == pytest.approx([0, 30], abs=0.2)
     assert first["metrics"]["v_measure"] == pytest.approx(1)
-    Store().give_name("model", c, "North")
+    give_name(Store(), "model", c, "North")
     result = learn(
         "cluster", write("t.csv", blobs({"d": (90, 90)}, 300), append=True), k=3, truth="group"
     )

@@ -12,8 +12,7 @@ from headrace.core.errors import ConflictError, InputError, StoreError
 from headrace.models import load
 from headrace.models.edits.model import EditsModel
 from headrace.models.kinds import KINDS
-from headrace.storage import Store, state_format, tables
-from headrace.storage import store as store_module
+from headrace.storage import Store, state_format, tables, writing
 from headrace.tasks.run import Run
 from headrace.tasks.steps import Steps
 from support import write
@@ -68,7 +67,7 @@ def test_stored_files_are_private(learn):
 def test_a_commit_that_fails_midway_leaves_nothing(learn, monkeypatch):
     learn("edits", write("e.csv", EDITS[:1000]))
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(store_module, "_settle_pending", lambda *_: 1 / 0)
+        patch.setattr(writing, "_settle_pending", lambda *_: 1 / 0)
         learn("edits", write("e.csv", EDITS))
     result = learn("edits", "e.csv")
     assert (result["version"], result["rows_learned"], result["rows_total"]) == (2, 1000, 2000)

@@ -15,6 +15,7 @@ from headrace.models.agreement import agreement
 from headrace.models.topics import lexicon, stemming
 from headrace.models.topics.timeline import shares_over_time
 from headrace.storage import Store
+from headrace.storage.upkeep import give_name
 from support import THEMES, headrace, real_data, tickets, write
 
 
@@ -72,7 +73,7 @@ def test_medicine_gets_a_topic_and_sport_keeps_its_ids_and_names(learn, posts):
     sport = learn(
         "topics", write("t.csv", posts.filter(pl.col("group").str.contains("sport"))), topics=6
     )
-    Store().give_name("model", hockey := topic_with(sport, "hockey"), "Ice hockey")
+    give_name(Store(), "model", hockey := topic_with(sport, "hockey"), "Ice hockey")
     both = learn("topics", write("t.csv", posts.filter(group="sci.med"), append=True), topics=6)
     medical = topic_with(both, "patients")
     assert medical not in words_by_id(sport)

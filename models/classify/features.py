@@ -14,10 +14,11 @@ from ...sources.delivery import Piece
 from ...sources.preview import listed, preview
 from ...sources.reader import Chunk
 from ..base import Built, Features
+from ..drift import Profile, words_in
 from ..explain import Namer
 from ..sample import sample_rows
 from .cells import Hashed, band_of, hash_cells
-from .labels import MAX_CLASSES, find_separator, tidy_labels, too_many_classes
+from .labels import MAX_CLASSES, class_key, find_separator, tidy_labels, too_many_classes
 from .settings import ClassifySettings
 
 # Up to this many number columns also get a weight for each band of values, to fit curves.
@@ -114,6 +115,23 @@ class TableFeatures(Features):
 
     def number_values(self, batch: pl.DataFrame) -> Array:
         return batch["numbers"].to_numpy() if self.numbers else np.empty((batch.height, 0))
+
+    def profile(self, batch: pl.DataFrame) -> Profile:
+        strings = {name: batch[f"string {at}"] for at, name in enumerate(self.strings)}
+        return Profile(
+            numbers=dict(zip(self.numbers, self.number_values(batch).T, strict=True)),
+            categories={
+                n: strings[n].str.strip_chars().str.to_lowercase().fill_null("")
+                for n in self.schema["categories"]
+            },
+            labels={
+                name: (cells := batch[f"label {at}"]).replace(
+                    {cell: class_key(cell) for cell in cells.drop_nulls().unique()}
+                )
+                for at, name in enumerate(self.labels)
+            },
+            words={name: words_in(strings[name]) for name in self.schema["texts"]},
+        )
 
     def named(self, batch: pl.DataFrame) -> tuple[Hashed, Namer]:
         """The batch's hashed entries once more, with a way to name any entry of a row."""

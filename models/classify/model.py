@@ -17,11 +17,13 @@ from ...learners.scores import mean_of
 from ...sources.arrays import list_buffers
 from ..base import Model
 from ..batches import Batches
+from ..drift import Profile
 from ..explain import drivers, strongest_features
+from ..gate import LabelLosses, Objection, older_rows, wrong_labels
 from .cells import count_documents, weigh
 from .features import TableFeatures
 from .labels import Label
-from .tally import LabelTally
+from .tally import LabelTally, known_class_losses
 
 RATE = 0.2
 TEXT_LENGTH = 3.5
@@ -280,6 +282,38 @@ class ClassifyModel(Model):
                 reasons.append(pl.Series(f"why_{label.column}", why, pl.String))
         given = [pl.Series(f"p_{name}", chances[:, output]) for name, output in self._columns()]
         return pl.DataFrame(chosen + given + reasons)
+
+    def profile(self, batch: pl.DataFrame) -> Profile:
+        return self.features.profile(batch)
+
+    def objection(self, live: Self) -> Objection | None:
+        def losses(batch: pl.DataFrame) -> Iterator[LabelLosses]:
+            given = zip(
+                live.labels,
+                live.chances(batch),
+                self.chances(batch),
+                self._targets(batch),
+                strict=True,
+            )
+            return (known_class_losses(*each) for each in given)
+
+        old, new = losses(older_rows(live.sample.rows, live.fresh.rows)), losses(self.fresh.rows)
+        return next(filter(None, map(wrong_labels, self.features.labels, old, new)), None)
+
+    def accept_change(self) -> None:
+        """Rehearsing rows from before the change would only hold the model back."""
+        self.sample.forget()
+
+    def arrays(self) -> dict[str, Array]:
+        names, outputs = zip(*self._columns(), strict=True)
+        return {
+            "outputs": np.array(names),
+            "numbers": np.array(self.features.numbers, str),
+            "means": self.scaler.means,
+            "deviations": self.scaler.deviations / self._number_scale,
+            "weights": self.logistic.weights[:, outputs],
+            "bias": self.logistic.bias[list(outputs)],
+        }
 
     def to_state(self) -> State:
         return super().to_state() | {

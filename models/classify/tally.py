@@ -5,6 +5,7 @@ import numpy as np
 from ...core.array import Array
 from ...core.types import Json, State
 from ...learners.scores import BinaryScores, base_rate_loss, hit_rates, ratio
+from ..gate import LabelLosses
 from .labels import Label
 
 # The least chance that a served model is taken to have given, as to a class it has not met.
@@ -20,6 +21,26 @@ def row_losses(label: Label, chances: Array, targets: Array) -> Array:
         right = np.take_along_axis(chances, targets.clip(0), axis=1)
     losses: Array = np.where(targets < 0, np.nan, -np.log(right.clip(LEAST_CHANCE)))
     return losses
+
+
+def known_class_losses(label: Label, live: Array, candidate: Array, targets: Array) -> LabelLosses:
+    """Each row's losses among the classes of the live `label`, so that a new class costs nothing."""
+    width, shares = (
+        live.shape[1],
+        (label.counts + 1) / (label.counts + 1).sum(axis=1, keepdims=True),
+    )
+    candidate, base = (
+        candidate[:, :width],
+        np.tile(shares[:, 1] if label.separator else shares[0], (len(live), 1)),
+    )
+    if label.separator:
+        targets = targets[:, :width]
+    else:
+        candidate = candidate / candidate.sum(axis=1, keepdims=True).clip(1e-300)
+        targets = np.where(targets < len(label.classes), targets, -1)
+    return LabelLosses(
+        *(row_losses(label, each, targets).mean(axis=1) for each in (live, candidate, base))
+    )
 
 
 class LabelTally:

@@ -1,7 +1,7 @@
 """The K-means model."""
 
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,9 @@ from ...learners.identities import Identities, match_greedily, overlaps
 from ..agreement import agreement
 from ..base import Model
 from ..batches import Batches
+from ..drift import Profile
+from ..exports import fitted_kmeans, fitted_pca, numeric_pipeline
+from ..gate import Objection, older_rows, spoiled_fit
 from ..numeric import NumericFeatures, add_all, furthest_columns, number_blocks, numbers_of, picture
 from .description import cautions, changes, describe_clusters
 
@@ -155,6 +158,45 @@ class ClusterModel(Model):
             gaps = np.nan_to_num((numbers - clusters.centres[labels]) / clusters.space.scale)
             result = result.with_columns(why_distance=furthest_columns(gaps, self.features.numbers))
         return result
+
+    def profile(self, batch: pl.DataFrame) -> Profile:
+        return self.features.profile(batch)
+
+    def objection(self, live: Self) -> Objection | None:
+        def distances(batch: pl.DataFrame) -> Array:
+            """As the live version measures them."""
+            return live.clusters.space.nearest(numbers_of(batch), self.clusters.centres)[1]
+
+        before = live.squared_distances(old := older_rows(live.sample.rows, live.fresh.rows))
+        usual = float(before.mean()) or np.inf
+        return spoiled_fit(
+            "inertia per row", before, distances(old), distances(self.fresh.rows), usual
+        )
+
+    def arrays(self) -> dict[str, Array]:
+        clusters, order = self.clusters, np.argsort(self.identities.ids)
+        found = {
+            "ids": np.sort(self.identities.ids),
+            "centres": clusters.centres[order],
+            "sizes": clusters.sizes[order],
+        }
+        return {
+            "columns": np.array(self.features.numbers),
+            "mean": clusters.space.mean,
+            "scale": clusters.space.scale,
+            **found,
+        }
+
+    def library_object(self) -> Any:
+        """Its labels count the clusters in the order of their ids."""
+        space, axes = self.clusters.space, self.reduction.axes if self.reduction else None
+        steps = (
+            [fitted_pca(axes.components, axes.variances, axes.total_variance, False)]
+            if axes
+            else []
+        )
+        kmeans = fitted_kmeans(space.of(self.arrays()["centres"]))
+        return numeric_pipeline(self.features.numbers, space.mean, space.scale, *steps, kmeans)
 
     def to_state(self) -> State:
         return super().to_state() | {

@@ -11,12 +11,15 @@ from ...core.errors import InputError, choices
 from ...core.threads import map_in_order
 from ...core.types import Json, State
 from ...learners.logistic import Logistic, Rows
+from ...learners.scores import binary_losses
 from ...sources.arrays import row_hashes
 from ...sources.columns import Column
 from ...sources.reader import Chunk
 from ..base import Built, Features, Model
 from ..batches import Batches
+from ..drift import Profile, words_in
 from ..explain import drivers, strongest_features
+from ..gate import LabelLosses, Objection, older_rows, wrong_labels
 from .fields import edit_columns, ignored_fields, read_edits
 from .recipes import RECIPES
 from .settings import LABELS, EditsSettings
@@ -146,6 +149,41 @@ class EditsModel(Model):
                 ]
                 columns.append(pl.Series(f"why_{label}", why, pl.String))
         return pl.DataFrame(columns)
+
+    def profile(self, batch: pl.DataFrame) -> Profile:
+        spelled = {0: "no", 1: "yes"}
+        return Profile(
+            numbers={"delta": batch["delta"].to_numpy()},
+            categories={name: batch[name] for name in ("wiki", "user")},
+            labels={name: batch[name].replace_strict(spelled, default=None) for name in LABELS},
+            words={"comments": words_in(batch["comment"])},
+        )
+
+    def objection(self, live: Self) -> Objection | None:
+        def losses(batch: pl.DataFrame) -> list[LabelLosses]:
+            labels, odds = (
+                batch.select(LABELS).to_numpy(),
+                np.diff(np.log(live.label_counts + 1.0)).T,
+            )
+            found = [
+                binary_losses(margins, labels)
+                for margins in (live.margins(batch), self.margins(batch), odds + 0 * labels)
+            ]
+            return [
+                LabelLosses(*each)
+                for each in np.where(labels < 0, np.nan, found).transpose(2, 0, 1)
+            ]
+
+        old, new = losses(older_rows(live.sample.rows, live.fresh.rows)), losses(self.fresh.rows)
+        found = (wrong_labels(label, old[at], new[at]) for at, label in live._learned_labels())
+        return next(filter(None, found), None)
+
+    def arrays(self) -> dict[str, Array]:
+        return {
+            "labels": np.array(LABELS),
+            "weights": self.logistic.weights,
+            "bias": self.logistic.bias,
+        }
 
     def to_state(self) -> State:
         return super().to_state() | {

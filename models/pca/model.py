@@ -1,6 +1,6 @@
 """The PCA model."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -12,6 +12,9 @@ from ...learners.components import MOST_SKETCHED, Components
 from ...learners.scores import ratio
 from ..base import Model
 from ..batches import Batches
+from ..drift import Profile
+from ..exports import fitted_pca, numeric_pipeline
+from ..gate import Objection, older_rows, spoiled_fit
 from ..numeric import NumericFeatures, add_all, furthest_columns, numbers_of, picture
 
 # Three matrices of this width take 2.4 GB.
@@ -139,6 +142,42 @@ class PcaModel(Model):
             gaps = axes.standardised(numbers) - axes.standardised(rebuilt)
             result = result.with_columns(why_error=furthest_columns(gaps, self.features.numbers))
         return result
+
+    def profile(self, batch: pl.DataFrame) -> Profile:
+        return self.features.profile(batch)
+
+    def objection(self, live: Self) -> Objection | None:
+        axes, units = self.components.axes, live.components.axes
+
+        def errors(batch: pl.DataFrame) -> Array:
+            """In the live version's units."""
+            numbers = numbers_of(batch)
+            squares: Array = np.nansum(
+                np.square((numbers - axes.restore(axes.project(numbers))) / units.scale), axis=1
+            )
+            return squares
+
+        before = live.errors(old := older_rows(live.sample.rows, live.fresh.rows))
+        # A distant new cluster may leave few components, and so nearly all the old spread as error.
+        usual = max(float(before.mean()), 0.3 * units.total_variance)
+        return spoiled_fit(
+            "reconstruction error", before, errors(old), errors(self.fresh.rows), usual
+        )
+
+    def arrays(self) -> dict[str, Array]:
+        axes = self.components.axes
+        found = {
+            "mean": axes.mean,
+            "scale": axes.scale,
+            "components": axes.components,
+            "explained_variance": axes.variances,
+        }
+        return {"columns": np.array(self.features.numbers), **found}
+
+    def library_object(self) -> Any:
+        axes = self.components.axes
+        pca = fitted_pca(axes.components, axes.variances, axes.total_variance, self.settings.whiten)
+        return numeric_pipeline(self.features.numbers, axes.mean, axes.scale, pca)
 
     def to_state(self) -> State:
         return super().to_state() | {

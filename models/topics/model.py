@@ -12,16 +12,20 @@ from ...core.errors import InputError
 from ...core.progress import report_progress
 from ...core.types import Json, State
 from ...learners import topic_scores as scores
-from ...learners.gensim_topics import GensimHdp, GensimLda
+from ...learners.gensim_topics import GensimHdp, GensimLda, as_lda_model
 from ...learners.identities import Identities, match_greedily
 from ...learners.topic_count import choose_topic_count
 from ...learners.topics import Inference, RehearsingTopics, Topics, chunk_entries, moved_rows
+from ...sources.arrays import list_column
 from ..agreement import agreement
 from ..base import Model
 from ..batches import Batches
+from ..drift import Profile
+from ..gate import Objection
 from ..sample import array_to_frame, frame_to_array, sample_rows
 from .description import describe_topics
 from .features import TextFeatures
+from .junk import junk_objection
 from .lexicon import Lexicon, pruning_limits
 from .timeline import shares_over_time
 from .vocabulary import Vocabulary
@@ -273,6 +277,42 @@ class TopicsModel(Model):
                 "; ".join(self.vocabulary.words[w] for w in words[np.argsort(-pull)[:5]])
             )
         return pl.Series(reasons, dtype=pl.String)
+
+    def profile(self, batch: pl.DataFrame) -> Profile:
+        counts, words = self.vocabulary.counts(batch), pl.Series(self.vocabulary.words)
+        numbers = list_column("words", counts.indptr, counts.indices)
+        return Profile(
+            words={
+                "documents": numbers.list.eval(
+                    pl.element().replace_strict(pl.int_range(len(words), eager=True), words)
+                )
+            }
+        )
+
+    def objection(self, live: Self) -> Objection | None:
+        return junk_objection(self, live)
+
+    def arrays(self) -> dict[str, Array]:
+        order = np.argsort(self.identities.ids)
+        found = {
+            "word_chances": self.inference.word_chances.T[order],
+            "alpha": self.topics.alpha[order],
+        }
+        return {
+            "ids": np.sort(self.identities.ids),
+            "words": np.array(self.vocabulary.words),
+            **found,
+        }
+
+    def library_object(self) -> Any:
+        """gensim's topic numbers count the topics in the order of their ids."""
+        order = np.argsort(self.identities.ids)
+        return as_lda_model(
+            self.topics.counts[:, order],
+            self.topics.alpha[order],
+            self.topics.eta,
+            self.vocabulary.words,
+        )
 
     def to_state(self) -> State:
         return super().to_state() | {

@@ -11,6 +11,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+from headrace.cli.demo_data import generated_edits
+
 ROOT = Path(__file__).parents[2]
 SHARED = ROOT.parent / "shared"
 HEADRACE = str(Path(sys.executable).with_name("headrace"))
@@ -141,3 +143,14 @@ def eventually(check, seconds=90):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.2)
     return result
+
+
+def rows_for(kind, count, seed=0):
+    """Ordinary rows for a kind of model, and the settings to learn them with."""
+    if kind == "edits":
+        return generated_edits(count, seed).with_columns(pl.col("id") + seed * 100_000), {}
+    if kind == "topics":
+        return tickets(count, seed), {"topics": 3}
+    table = customers(count, seed, 1 + seed * 100_000)
+    options = {"classify": {"label": "plan"}, "pca": {"components": 2, "scale": True}}
+    return table, options.get(kind, {"k": 3, "scale": True})

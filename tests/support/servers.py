@@ -30,6 +30,8 @@ def mock_server(answer):
             self.end_headers()
             self.wfile.write(body.encode() if isinstance(body, str) else body)
 
+        do_POST = do_GET
+
         def log_message(self, *_):
             pass
 

@@ -1,0 +1,50 @@
+"""Tells a flood of junk from a new theme."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from ...sources.arrays import list_buffers
+from ..gate import LEAST_ROWS, Objection
+
+if TYPE_CHECKING:
+    from .model import TopicsModel
+
+# A history this long shows what is usual.
+_LEAST_HISTORY = 100
+
+
+def junk_objection(candidate: "TopicsModel", live: "TopicsModel") -> Objection | None:
+    old, new = live.sample.rows, candidate.fresh.rows
+    if new.height < LEAST_ROWS or old.height < _LEAST_HISTORY:
+        return None
+    usual, known_before, known_now = (
+        _known_share(live, old),
+        _known_share(live, new),
+        _known_share(candidate, new),
+    )
+    # Real text on any theme shares much of its language with other real text, which has rare words.
+    is_foreign = usual < 0.97 and known_before < 0.2 * usual
+    if is_foreign or known_now < 0.3 * usual:
+        share = known_before if is_foreign else known_now
+        return Objection(
+            "junk",
+            f"Only {share:.0%} of the new documents' words are known terms, where {usual:.0%} is usual.",
+        )
+    if (distinct := new["keys"].n_unique() / new.height) < 0.15 * old["keys"][
+        : new.height
+    ].n_unique() / min(old.height, new.height):
+        return Objection(
+            "junk", f"The new documents are mostly copies: {distinct:.0%} of them are distinct."
+        )
+    before, after = live.perplexity(old.head(1000)), candidate.perplexity(new)
+    if before and after and after > max(2.5 * before, 0.4 * len(candidate.vocabulary)):
+        reason = f"The new documents read like words drawn at random: their perplexity is {after:,.0f} even after learning them, where {before:,.0f} is usual."
+        return Objection("junk", reason)
+    return None
+
+
+def _known_share(model: "TopicsModel", rows: pl.DataFrame) -> float:
+    keys = list_buffers(rows["keys"])[1]
+    return float(np.isin(keys, model.vocabulary.keys).sum() / max(1, np.count_nonzero(keys)))

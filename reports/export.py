@@ -1,0 +1,51 @@
+"""A version as files that need no Headrace to read."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from ..core.errors import InputError
+from ..core.types import Json
+from ..models import load
+from ..storage import Store
+from ..storage.lineage import with_statuses
+from .tables import write_tables, written_whole
+
+_FACTS = ("version", "parent", "created_at", "batch", "rows_learned", "rows_rejected", "rows_total")
+
+
+def export_model(store: Store, name: str, version: int | None, folder: Path | None) -> list[Path]:
+    loaded = load(name, store.location, version)
+    folder = folder or Path(f"{name}-v{loaded.info['version']}")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make {folder}: {error.strerror}.") from None
+    paths = [folder / "arrays.npz", folder / "metrics.csv"]
+    with written_whole(paths[0]) as file:
+        np.savez_compressed(file, allow_pickle=False, **loaded.arrays())
+    write_tables([metrics_table(with_statuses(store, name))], paths[1])
+    if (exported := loaded.model.library_object()) is not None:
+        import joblib
+
+        paths.append(folder / "model.joblib")
+        with written_whole(paths[2]) as file:
+            joblib.dump(exported, file)
+    return paths
+
+
+def metrics_table(history: list[Json]) -> pl.DataFrame:
+    """A row for each version, with every metric that is one number."""
+
+    def numbers(values: Json, prefix: str = "") -> Json:
+        return {
+            prefix + key: value for key, value in values.items() if isinstance(value, int | float)
+        }
+
+    rows = []
+    for version in history:
+        rows.append({key: version[key] for key in _FACTS} | numbers(version["metrics"]))
+        for label, scores in version["metrics"].get("labels", {}).items():
+            rows[-1] |= numbers(scores, f"{label}.")
+    return pl.DataFrame(rows, infer_schema_length=None)

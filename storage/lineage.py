@@ -1,0 +1,96 @@
+"""Which batches are in the live model, which wait outside it, and going back to a version."""
+
+from collections.abc import Iterator
+
+from sqlalchemy import select, update
+
+from ..core.types import Json
+from . import tables
+from .database import pack_json
+from .records import Head
+from .store import Store
+from .writing import advance, clear_pending
+
+
+def batch_statuses(store: Store, head: Head) -> dict[int, str]:
+    query = select(tables.batches.c.version, tables.batches.c.status).where(
+        head.owns(tables.batches)
+    )
+    with store.database.transaction() as connection:
+        return {row.version: row.status for row in connection.execute(query)}
+
+
+def with_statuses(store: Store, name: str) -> list[Json]:
+    """The model's history, with what became of each version's batch, and whether it is kept."""
+    head, history = store.find(name), store.history(name)
+    statuses, kept = batch_statuses(store, head), store.kept_versions(head)
+    return [
+        each
+        | {"batch": statuses[number], "kept": number in kept, "pinned": kept.get(number, False)}
+        for each, number in ((each, each["version"]) for each in history)
+    ]
+
+
+def waiting_streak(store: Store, head: Head, last: int, cause: str) -> list[int]:
+    """The unbroken run of versions up to `last` whose batches wait, held for that cause."""
+    versions, batches = tables.versions, tables.batches
+    query = (
+        select(versions.c.version, versions.c.held, batches.c.status)
+        .join(batches, head.owns(batches) & (batches.c.version == versions.c.version))
+        .where(head.owns(versions), versions.c.version <= last)
+        .order_by(versions.c.version.desc())
+    )
+    streak: list[int] = []
+    with store.database.transaction() as connection:
+        for row in connection.execution_options(yield_per=8).execute(query):
+            if row.status != "held" or row.held["cause"] != cause:
+                break
+            streak.insert(0, row.version)
+    return streak
+
+
+def batch_files(store: Store, head: Head, version: int) -> Iterator[tuple[str, bytes]]:
+    files = tables.batch_files
+    query = select(files.c.name, files.c.data).where(head.owns(files, version))
+    with store.database.transaction() as connection:
+        for row in connection.execution_options(yield_per=1).execute(query):
+            yield row.name, row.data
+
+
+def make_live(store: Store, head: Head, version: int, position: Json, skip: bool) -> None:
+    """Later batches are undone, to be read again from `position`, or else with `skip`, left out."""
+    versions, batches = tables.versions, tables.batches
+    statuses = batch_statuses(store, head)
+    query = select(versions.c.version, versions.c.parent, versions.c.includes, versions.c.held)
+    with store.database.transaction(write=True) as connection:
+        advance(connection, head, live_version=version, position=pack_json(position))
+        clear_pending(connection, head)
+        known = {row.version: row for row in connection.execute(query.where(head.owns(versions)))}
+        inside: set[int] = set()
+        step = version
+        while step:
+            inside |= {step, *known[step].includes}
+            step = known[step].parent
+        for number, status in statuses.items():
+            if number in inside:
+                changed = "learned"
+            elif status == "undone" or (number > version and not skip):
+                changed = "undone"
+            else:
+                changed = "held" if known[number].held else "skipped"
+            if changed != status:
+                connection.execute(
+                    update(batches).where(head.owns(batches, number)).values(status=changed)
+                )
+
+
+def accept(store: Store, head: Head, version: int, cause: str) -> None:
+    """Make a held child of the live version live, as it is."""
+    with store.database.transaction(write=True) as connection:
+        advance(connection, head, live_version=version)
+        clear_pending(connection, head)
+        for table, values in (
+            (tables.batches, {"status": "learned"}),
+            (tables.versions, {"accepted": cause}),
+        ):
+            connection.execute(update(table).where(head.owns(table, version)).values(values))

@@ -1,0 +1,34 @@
+"""A held batch's rows, on their way into the store and out again."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import zstandard
+
+from ..core.errors import InputError
+from ..models.batches import Batches
+from ..storage.lineage import batch_files
+from .run import Run
+
+_INDEX = "sizes"
+
+
+def packed_files(slices: Sequence[Batches]) -> Iterator[tuple[str, bytes]]:
+    yield _INDEX, zstandard.compress(json.dumps([batches.sizes for batches in slices]).encode())
+    for number, batches in enumerate(slices):
+        for path in Path(batches.folder).glob("[0-9]*"):
+            yield f"{number}/{path.name}", zstandard.compress(path.read_bytes(), 1)
+
+
+def waiting_slices(run: Run, version: int) -> list[Batches]:
+    folder = Path(run.scratch, f"waiting-{version}")
+    for name, data in batch_files(run.store, run.head, version):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(zstandard.decompress(data))
+    if not folder.exists():
+        raise InputError(
+            f"The rows of version {version} are no longer kept. To learn them, run with --refit."
+        )
+    sizes = json.loads((folder / _INDEX).read_text())
+    return [Batches(str(folder / str(number)), tuple(each)) for number, each in enumerate(sizes)]

@@ -1,0 +1,39 @@
+"""Runs in processes of their own, to be killed."""
+
+import multiprocessing
+import os
+import signal
+import threading
+
+from headrace.models.kinds import KINDS
+from headrace.tasks import storing
+from headrace.tasks.steps import Steps
+
+PROCESSES = multiprocessing.get_context("forkserver")
+PROCESSES.set_forkserver_preload(
+    ["headrace.tasks.steps", "nltk", "gensim", "pyarrow", "alembic.command"]
+)
+
+
+def _die():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def _run(folder, kind, values, moment):
+    os.chdir(folder)
+    storing.artifact_text = lambda history: ""
+    steps = Steps()
+    if isinstance(moment, float):
+        (timer := threading.Timer(moment, _die)).daemon = True
+        timer.start()
+    elif moment:
+        real = getattr(steps, moment)
+        steps = steps._replace(**{moment: lambda *given: (real(*given), _die())})
+    steps.run(KINDS[kind].settings.parse(values))
+
+
+def start_run(kind, values, moment=None):
+    """It dies after the task that `moment` names, or after that many seconds."""
+    process = PROCESSES.Process(target=_run, args=(os.getcwd(), kind, values, moment))
+    process.start()
+    return process
