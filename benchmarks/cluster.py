@@ -4,8 +4,8 @@ K is 12. The tables are 30,000 Fashion-MNIST images, and a generated one of the 
 shape (2,458,285 x 68), whose classes are taken to be its best clusters. Inertia is measured on all
 rows, relative to ten-start `KMeans`. faiss is timed at the quickest of several settings that is
 within 0.1% of our inertia, and like the others, labels every row. The script reads the CSV with
-pandas and makes one pass of `MiniBatchKMeans.partial_fit` for each K from 4 to 12; the two are compared at the K that
-Headrace chose.
+pandas and makes one pass of `MiniBatchKMeans.partial_fit` for each K from 4 to 12; the two
+are compared at the K that Headrace chose.
 """
 
 import json

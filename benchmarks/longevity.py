@@ -1,9 +1,10 @@
 """A long life.
 
-Each kind learns 2,000 rows, and then gets 2,000 updates of 20 real rows, drawn at random, through the five steps in one
-process; charts are drawn only in the runs that are timed. Each time is the median of eleven runs
-around the 20th or at the end. A run by `headrace serve` or the command adds Prefect's start-up,
-which does not change. The store's size leaves out the table of versions, which holds the metrics.
+Each kind learns 2,000 rows, and then gets 2,000 updates of 20 real rows, drawn at random,
+through the five steps in one process; charts are drawn only in the runs that are timed. Each
+time is the median of eleven runs around the 20th or at the end. A run by `headrace serve` or the command
+adds Prefect's start-up, which does not change. The store's size leaves out the table of versions,
+which holds the metrics.
 """
 
 import sqlite3

@@ -35,7 +35,7 @@ async def apply_project(client: PrefectClient, runner: Runner, project: Project)
         if before := existing.pop((deployment.entrypoint, deployment.name), None):
             deployment.paused = before.paused
             for schedule in deployment.schedules or ():
-                schedule.active = all(each.active for each in before.schedules)  # type: ignore[union-attr]
+                schedule.active = all(each.active for each in before.schedules)
             if not deployment.triggers:
                 await client.delete_resource_owned_automations(f"prefect.deployment.{before.id}")
         await runner.aadd_deployment(deployment)

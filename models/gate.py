@@ -75,7 +75,10 @@ def wrong_labels(name: str, old: LabelLosses, new: LabelLosses) -> Objection | N
         old.base_rate, old.live
     ):
         live, base = np.nanmean(new.live), np.nanmean(new.base_rate)
-        reason = f'The new rows\' "{name}" contradicts what was learned: the live version has a log loss of {live:.2f} on them, where guessing has {base:.2f}.'
+        reason = (
+            f'The new rows\' "{name}" contradicts what was learned: the live version has a '
+            f"log loss of {live:.2f} on them, where guessing has {base:.2f}."
+        )
         return Objection("labels", reason)
     edge = max(0.0, float(np.nan_to_num(old.base_rate - old.live).mean()))
     if clearly_above(old.candidate, old.live + edge / 2 + 0.1):

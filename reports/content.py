@@ -36,7 +36,10 @@ def outcome(version: Json) -> str:
     total = f"{count_of(version['rows_total'], 'row')} in all"
     if version["rows_learned"] and version["held"] and not version["accepted"]:
         rows, live = count_of(version["rows_learned"], "new row"), version["live_version"]
-        return f"Version {version['version']}, with {rows}{aside}, is held, and version {live} is live. {version['held']['reason']}"
+        return (
+            f"Version {version['version']}, with {rows}{aside}, is held, and version {live} "
+            f"is live. {version['held']['reason']}"
+        )
     if not version["rows_learned"] and version["includes"] and version["notes"]:
         return f"Version {version['version']} has {total}."
     if not version["rows_learned"]:

@@ -24,7 +24,9 @@ def json_to_lines(path: Path, file: str, delivery: Delivery) -> Path:
         start = 3 * raw.peek(3).startswith(b"\xef\xbb\xbf")
         try:
             raw.seek(start)
-            prefix = _records_prefix(ijson.parse(raw, multiple_values=True), file)
+            _check_nesting(ijson.basic_parse(raw, multiple_values=True), file)
+            raw.seek(start)
+            prefix = _records_prefix(ijson.parse(raw, multiple_values=True))
             raw.seek(start)
             records = ijson.items(raw, prefix, use_float=True, multiple_values=True)
             if prefix == "query.recentchanges.item":
@@ -35,13 +37,17 @@ def json_to_lines(path: Path, file: str, delivery: Delivery) -> Path:
     return target
 
 
-def _records_prefix(events: Iterator[tuple[str, str, Any]], file: str) -> str:
-    """The path of the first list of objects; if there is none, the file is one record."""
-    depth = 0
-    for prefix, event, _ in events:
-        depth += event.startswith("start_") - event.startswith("end_")
-        if depth > MAX_NESTING:
+def _check_nesting(events: Iterator[tuple[str, Any]], file: str) -> None:
+    """First, since naming the paths in a deep file takes time that grows with the square."""
+    depth, steps = 0, {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
+    for event, _ in events:
+        if event in steps and (depth := depth + steps[event]) > MAX_NESTING:
             raise InputError(f"{file} nests deeper than the limit of {MAX_NESTING}. Flatten it.")
+
+
+def _records_prefix(events: Iterator[tuple[str, str, Any]]) -> str:
+    """The path of the first list of objects; if there is none, the file is one record."""
+    for prefix, event, _ in events:
         if event == "start_map" and prefix.rpartition(".")[2] == "item":
             return prefix
         if event == "start_array" and prefix == "query.recentchanges":

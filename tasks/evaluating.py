@@ -40,7 +40,10 @@ def evaluate(run: Run, candidate: Candidate) -> Evaluation:
         streak = waiting_streak(run.store, run.head, run.head.newest_version, objection.cause)
         if len(streak) + 1 < run.settings.patience:
             return Evaluation(candidate, str(scores), objection._asdict())
-        note = f"{objection.reason} That has held for {len(streak) + 1} runs, so it is taken for a real change."
+        note = (
+            f"{objection.reason} That has held for {len(streak) + 1} runs, so it is taken for "
+            "a real change."
+        )
         totals = replace(candidate.totals, notes=[*candidate.totals.notes, note])
         overruled = replace(
             candidate, totals=totals, accepted=objection.cause, includes=tuple(streak)

@@ -129,5 +129,6 @@ def open_run(settings: Settings) -> Iterator[Run]:
         ):
             raise
         raise StoreError(
-            f"The disk that holds {locate_store(settings.store)} is full. Nothing was changed. Free some space, and run again."
+            f"The disk that holds {locate_store(settings.store)} is full. Nothing was "
+            "changed. Free some space, and run again."
         ) from None

@@ -85,7 +85,8 @@ def test_exports_work_on_their_own(kind, trained):
         )
     elif kind == "cluster":
         assert (
-            joblib.load(paths[2]).predict(trained.to_pandas()).tolist() == ours["cluster"].to_list()
+            np.load(paths[0])["ids"][joblib.load(paths[2]).predict(trained.to_pandas())].tolist()
+            == ours["cluster"].to_list()
         )
     elif kind == "topics":
         model = joblib.load(paths[2])
@@ -102,7 +103,7 @@ def test_reports_open_with_no_error_or_request_and_data_stays_text(learn):
             rows, options = rows_for(kind, 300, seed)
             rows = rows.rename({"spend": HOSTILE}, strict=False)
             texts = [name for name in ("plan", "user", "body") if name in rows.columns]
-            rows = rows.with_columns(pl.lit(HOSTILE) + pl.col(name) for name in texts)
+            rows = rows.with_columns((pl.lit(HOSTILE) + pl.col(name)).alias(name) for name in texts)
             learn(
                 kind,
                 write(f"{kind}.csv", rows, append=True),

@@ -58,7 +58,7 @@ def test_reading_does_not_wait_for_a_run_or_its_commit(learn):
         assert len(load("model").predict(rows)) == 500
 
 
-@pytest.mark.parametrize("room", [20_000, 450_000])
+@pytest.mark.parametrize("room", [20_000, 150_000])
 def test_a_full_disk_is_a_clear_error_and_destroys_nothing(learn, room):
     rows, options = rows_for("classify", 6000)
     learn("classify", write("t.csv", rows[:5900]), **options)

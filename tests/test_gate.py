@@ -163,7 +163,7 @@ def test_a_new_theme_passes_and_copies_of_one_text_do_not(learn):
     old, new = (dict(list(THEMES.items())[span]) for span in (slice(2), slice(2, 3)))
     learn("topics", write("t.csv", tickets(400, themes=old)), topics=3)
     result = learn("topics", write("t.csv", tickets(200, themes=new), append=True), topics=3)
-    assert result["held"] is None and "parcel" in str(result["metrics"]["drift"])
+    assert result["held"] is None and "courier" in str(result["metrics"]["drift"])
     spam = tickets(200).with_columns(body=pl.lit("Buy cheap watches at a great price today"))
     assert (
         "copies" in learn("topics", write("t.csv", spam, append=True), topics=3)["held"]["reason"]

@@ -242,7 +242,7 @@ REFUSED = {
     "wide.csv": (lambda: ",".join(map(str, range(100_001))) + "\n", "100,001 columns"),
     "long.csv": (lambda: 'a,b\n1,2\n3,"' + "x" * (limits.MAX_RECORD_BYTES + 9), "line 3.*16 MiB"),
     "open-quote.csv": (lambda: 'a,b\n1,2\n3,"x\n4,y\n5,z\n', "line 3: a quote opens"),
-    "deep.json": (lambda: "[" * 100_000, "nests deeper|cannot be read"),
+    "deep.json": (lambda: "[" * 100_000, "nests deeper"),
     "deep.jsonl": (lambda: '{"a":' * 50 + "1" + "}" * 50 + "\n", "nests deeper"),
     "bomb.csv.zst": (lambda: zstandard.compress(bytes(300 << 20)), "expands to over"),
     "twice.csv": (lambda: "a,a\n1,2\n", '2 columns named "a"'),

@@ -74,7 +74,8 @@ def cautions(clusters: Clusters, names: list[str], ids: list[int]) -> list[str]:
     if len(names) > 1 and variances.max() > 0.9 * variances.sum():
         share = variances.max() / variances.sum()
         found.append(
-            f'The column "{names[variances.argmax()]}" has {share:.0%} of the variance, so it decides the clusters. Consider --scale.'
+            f'The column "{names[variances.argmax()]}" has {share:.0%} of the variance, so it '
+            "decides the clusters. Consider --scale."
         )
     labels = clusters.space.nearest(clusters.summary.sample, clusters.centres)[0]
     points, spreads, stretched = clusters.space.of(clusters.summary.sample), {}, []
@@ -85,11 +86,13 @@ def cautions(clusters: Clusters, names: list[str], ids: list[int]) -> list[str]:
             stretched += [str(number)] if len(axes) > 1 and axes[0] > 3 * axes[1] else []
     if stretched and not found:
         found.append(
-            f"Clusters that are over three times as long as wide: {', '.join(stretched)}. K-means expects round ones, and may cut across them."
+            f"Clusters that are over three times as long as wide: {', '.join(stretched)}. "
+            "K-means expects round ones, and may cut across them."
         )
     if spreads and max(spreads.values()) > 4 * min(spreads.values()):
         wide, tight = max(spreads, key=spreads.__getitem__), min(spreads, key=spreads.__getitem__)
         found.append(
-            f"Cluster {wide} is over four times as spread out as cluster {tight}. K-means may give its edge to a neighbour."
+            f"Cluster {wide} is over four times as spread out as cluster {tight}. K-means may "
+            "give its edge to a neighbour."
         )
     return found

@@ -109,7 +109,8 @@ class ClusterModel(Model):
         }
         if self._served is not None:
             metrics["window"] = (
-                f"{metrics['window']}; the served inertia on {self.fresh.rows.height:,} of this run's, before they were learned"
+                f"{metrics['window']}; the served inertia on {self.fresh.rows.height:,} of "
+                "this run's, before they were learned"
             )
         if "truth" in sample.columns:
             metrics |= agreement(
@@ -131,7 +132,8 @@ class ClusterModel(Model):
         if len(ids) < self._options.limits[0]:
             found.insert(
                 0,
-                f"There are distinct rows enough for {len(ids)} clusters only. More will form as rows arrive.",
+                f"There are distinct rows enough for {len(ids)} clusters only. More will form "
+                "as rows arrive.",
             )
         return {
             "columns": names,

@@ -32,7 +32,8 @@ class PcaModel(Model):
         settings, width = self.settings, len(features.numbers)
         if settings.method == "exact" and width > _MOST_EXACT_COLUMNS:
             raise InputError(
-                f"--method exact takes up to {_MOST_EXACT_COLUMNS:,} columns, not {width:,}. Use --method randomized."
+                f"--method exact takes up to {_MOST_EXACT_COLUMNS:,} columns, not {width:,}. "
+                "Use --method randomized."
             )
         options = (settings.method, settings.scale, settings.nonzeros, settings.seed)
         self.components = Components(
@@ -62,7 +63,8 @@ class PcaModel(Model):
         }
         if self._served is not None:
             metrics["window"] = (
-                f"{metrics['window']}; the served error on {self.fresh.rows.height:,} of this run's, before they were learned"
+                f"{metrics['window']}; the served error on {self.fresh.rows.height:,} of this "
+                "run's, before they were learned"
             )
         return metrics | self._accuracies()
 
@@ -128,7 +130,8 @@ class PcaModel(Model):
             ]
         if wanted < 1 and axes.ratios.sum() < wanted and len(axes.ratios) == MOST_SKETCHED:
             return [
-                f"{MOST_SKETCHED} components, the most for a share, do not reach {wanted:.0%}. Ask for a count."
+                f"{MOST_SKETCHED} components, the most for a share, do not reach "
+                f"{wanted:.0%}. Ask for a count."
             ]
         return []
 

@@ -40,11 +40,14 @@ def junk_objection(candidate: "TopicsModel", live: "TopicsModel") -> Objection |
         )
     before, after = live.perplexity(old.head(1000)), candidate.perplexity(new)
     if before and after and after > max(2.5 * before, 0.4 * len(candidate.vocabulary)):
-        reason = f"The new documents read like words drawn at random: their perplexity is {after:,.0f} even after learning them, where {before:,.0f} is usual."
+        reason = (
+            "The new documents read like words drawn at random: their perplexity is "
+            f"{after:,.0f} even after learning them, where {before:,.0f} is usual."
+        )
         return Objection("junk", reason)
     return None
 
 
 def _known_share(model: "TopicsModel", rows: pl.DataFrame) -> float:
     keys = list_buffers(rows["keys"])[1]
-    return float(np.isin(keys, model.vocabulary.keys).sum() / max(1, np.count_nonzero(keys)))
+    return float(np.isin(keys, model.lexicon.settled_keys()).sum() / max(1, np.count_nonzero(keys)))

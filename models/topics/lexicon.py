@@ -114,6 +114,11 @@ class Lexicon:
         chosen = chosen.sort(self._heat(), "key", descending=True).head(self._max_terms)
         return Vocabulary(chosen["key"].to_numpy(), chosen["word"].to_list())
 
+    def settled_keys(self) -> Array:
+        """The terms that are not rare, whether or not there is room for them in the vocabulary."""
+        terms, least = self._tables["terms"][0], pruning_limits(self.n_documents, False)[0]
+        return terms.filter(pl.col("documents") >= least)["key"].to_numpy()
+
     def to_state(self) -> State:
         tables = {name: pl.concat(parts) for name, parts in self._tables.items()}
         return {"n_documents": self.n_documents} | {k: frame_to_array(v) for k, v in tables.items()}

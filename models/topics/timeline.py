@@ -32,7 +32,10 @@ def shares_over_time(cells: list[str | None], mixtures: Array) -> Json:
             cell for cell, lead in zip(cells, leads, strict=True) if lead and lead[1] != lead[2]
         )
         return {
-            "problem": f'In dates such as "{example}" the day cannot be told from the month. Write them as 2026-01-31.'
+            "problem": (
+                f'In dates such as "{example}" the day cannot be told from the month. Write '
+                "them as 2026-01-31."
+            )
         }
     known = {cell: _day(cell, max(firsts, default=0) > 12) for cell in set(cells) if cell}
     dated = [(row, day) for row, cell in enumerate(cells) if cell and (day := known[cell])]
