@@ -19,7 +19,6 @@ SUITES = (
     "cluster",
     "gate",
     "longevity",
-    "predicting",
 )
 PAGE = ROOT / "docs" / "performance.md"
 
@@ -62,4 +61,5 @@ def main():
         )
 
 
-main()
+if __name__ == "__main__":
+    main()

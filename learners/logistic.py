@@ -118,7 +118,7 @@ class Logistic:
     @classmethod
     def from_state(cls, state: State) -> Self:
         model = cls(state["n_features"], state["sizes"], state["rate"], state["adaptive"])
-        model.table[np.cumsum(state["steps"])] = state["rows"]
+        model.table[np.cumsum(state["steps"], dtype=np.intp)] = state["rows"]
         return model
 
 

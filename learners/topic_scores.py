@@ -68,6 +68,17 @@ def bound_per_word(topics: Topics, documents: Any, n_corpus: int) -> float | Non
     return float((fit * scale + topics_term) / (words * scale))
 
 
+def likeness(before: Array, after: Array) -> Array:
+    """Old topics x new topics, from 0 to 1: the Bhattacharyya coefficient of what sets each apart.
+
+    Words that all topics use would make any two look alike, so most of that part is taken off.
+    """
+    common = 0.7 * after.mean(axis=1, keepdims=True)
+    old, new = ((chances - common).clip(0) for chances in (before, after))
+    alike: Array = np.sqrt(old / old.sum(axis=0).clip(1e-9)).T @ np.sqrt(new / new.sum(axis=0))
+    return alike
+
+
 def top_words(weights: Array, count: int = TOP_WORDS) -> Array:
     """Topics x words: the heaviest in each column, heaviest first."""
     count = min(count, len(weights))

@@ -52,9 +52,11 @@ def _label(text: str, width: int = 26) -> str:
 
 
 def _draw_plot(plot: Plot) -> Figure:
-    figure = Figure(figsize=(7.2, 3.4))
+    figure = Figure(figsize=(6.4, 3.2))
     has_legend = 1 < len(plot.series) <= 24 or plot.style == "curves"
-    axes = figure.add_axes((0.11, 0.15, 0.6 if has_legend else 0.86, 0.81))
+    longest = max((len(_label(name)) for name in plot.series), default=0)
+    legend = has_legend * (0.07 + 0.0115 * longest) * (1 + (len(plot.series) > 12))
+    axes = figure.add_axes((0.12, 0.15, 0.85 - min(legend, 0.45), 0.81))
     for number, (name, points) in enumerate(plot.series.items()):
         x, y = np.array(points, float).reshape(-1, 2).T
         turn, colour = divmod(number, len(_COLOURS))
@@ -83,6 +85,7 @@ def _draw_plot(plot: Plot) -> Figure:
             loc="upper left",
             bbox_to_anchor=(1, 1.03),
             frameon=False,
+            markerscale=2 if plot.style == "points" else 1,
             labelcolor=_INK,
             fontsize=9,
             ncols=1 + (len(plot.series) > 12),
@@ -93,7 +96,7 @@ def _draw_plot(plot: Plot) -> Figure:
 def _draw_matrix(matrix: Matrix) -> Figure:
     counts = np.array(matrix.counts, float)
     names = [_label(name, 24) for name in matrix.names]
-    figure = Figure(figsize=(7.2, 6.0 if len(names) > 4 else 4.0))
+    figure = Figure(figsize=(6.4, 5.6 if len(names) > 4 else 3.2))
     axes = figure.add_axes((0.27, 0.27, 0.7, 0.7))
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")

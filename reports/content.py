@@ -17,6 +17,8 @@ def cell_text(value: Cell) -> str:
         return _UNPRINTABLE.sub(" ", value)
     if isinstance(value, int) or 1000 <= abs(value) < 1e15:
         return f"{value:,.0f}"
+    if 100 <= abs(value) < 1000:
+        return f"{value:.1f}"
     return f"{value:.3f}" if 0.001 <= abs(value) < 1000 or value == 0 else f"{value:.2g}"
 
 

@@ -21,7 +21,7 @@ def evaluate(run: Run, candidate: Candidate) -> Evaluation:
         assert candidate.state and candidate.totals.schema is not None
         model = restore(run.settings, candidate.totals.schema, Path(candidate.state).read_bytes())
         objection, drift = None, []
-        if live := run.live_model():
+        if live := run.live:
             before, now = (
                 model.profile(live.sample.rows.head(2000)),
                 model.profile(model.fresh.rows),

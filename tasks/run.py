@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from polars.exceptions import PolarsError
@@ -30,7 +31,7 @@ class Run:
     def __init__(self, settings: Settings, scratch: Path, store: Store) -> None:
         self.settings = settings
         self.scratch = str(scratch)
-        self.location = store.location
+        self.location, self.store = store.location, store
         self.seconds: dict[str, float] = {}
         self.head: Head = store.claim(settings.model_name, settings.kind)
         self.source = identity(anchored(settings.source, os.getcwd()))
@@ -45,9 +46,18 @@ class Run:
         self._start_from_parent(store)
         self._resume(store)
 
-    @property
+    def __getstate__(self) -> Json:
+        """What was opened for this process stays in it."""
+        return {key: value for key, value in vars(self).items() if key not in ("store", "live")}
+
+    @cached_property
     def store(self) -> Store:
         return Store(self.location)
+
+    @cached_property
+    def live(self) -> Model | None:
+        """The version that this run continues. It must stay as it is."""
+        return self.restore_parent()
 
     @property
     def signature(self) -> Json:
@@ -58,8 +68,7 @@ class Run:
     def parent_state(self) -> bytes | None:
         return self.store.snapshot(self.head, self.parent).data if self.parent else None
 
-    def live_model(self) -> Model | None:
-        """The version that this run continues, freshly restored."""
+    def restore_parent(self) -> Model | None:
         schema = self.start.totals.schema
         return (
             restore(self.settings, schema, self.parent_state())

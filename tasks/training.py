@@ -34,7 +34,7 @@ def train(run: Run, prepared: Prepared, candidate: Candidate | None = None) -> C
             model.first_free_id = run.first_free_id
             if state is None:
                 model.begin_run()
-            learned = model.learn(prepared.batches, run.live_model())
+            learned = model.learn(prepared.batches, run.live)
             totals, state = (
                 replace(totals, rows_learned=totals.rows_learned + learned),
                 _save(run, model),
@@ -54,7 +54,7 @@ def train(run: Run, prepared: Prepared, candidate: Candidate | None = None) -> C
 
 def learn_waiting(run: Run, candidate: Candidate, own: Sequence[Batches]) -> Candidate:
     """The live version, after the batches of `candidate.includes` in order, and then `own`."""
-    model, live = run.live_model(), run.live_model()
+    model, live = run.restore_parent(), run.live
     assert model is not None
     model.first_free_id = run.first_free_id
     model.begin_run()

@@ -20,7 +20,7 @@ from ..numeric import NumericFeatures, add_all, furthest_columns, numbers_of, pi
 # Three matrices of this width take 2.4 GB.
 _MOST_EXACT_COLUMNS = 10_000
 _DESCRIBED = 20
-_TOP_LOADINGS = 6
+_TOP_LOADINGS = 5
 
 
 class PcaModel(Model):

@@ -33,9 +33,9 @@ from .vocabulary import Vocabulary
 _MOST_HELD_OUT = 1000
 _MOST_FOR_RUN_SHARE = 3000
 _HDP_LIMIT = 50
-# Likeness is the Bhattacharyya coefficient of two topics' words. Unrelated ones reach 0.3 to 0.6.
-_SAME_TOPIC = 0.7
-_UNCHANGED = 0.92
+# Limits on `likeness`.
+_SAME_TOPIC = 0.6
+_UNCHANGED = 0.85
 
 
 class TopicsModel(Model):
@@ -178,7 +178,7 @@ class TopicsModel(Model):
 
     def _follow(self, chances_before: Array, names_before: list[str]) -> None:
         """Carry each id over to the topic that continues it, and note what became of the others."""
-        likeness = np.sqrt(chances_before).T @ np.sqrt(self.inference.word_chances)
+        likeness = scores.likeness(chances_before, self.inference.word_chances)
         matches, ids_before = match_greedily(likeness, _SAME_TOPIC), self.identities.ids
         self.identities.follow(matches, self.first_free_id)
         ids, names, events = self.identities.ids, self._short_names(), self.identities.events
