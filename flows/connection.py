@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from ..core.errors import HeadraceError
+from ..core.secrets import conceal, identity
 from ..storage.workspace import Workspace
 from ..tasks.telemetry import untracked
 from . import private_server
 from .server import secret_file, served_address
 
 with untracked():
+    from prefect.client.orchestration import get_client
     from prefect.context import FlowRunContext, TaskRunContext
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
@@ -19,7 +22,15 @@ with untracked():
 @contextmanager
 def connected(workspace: Workspace) -> Iterator[None]:
     """The user's own server, if Prefect has one; else the project's; else a private one."""
-    if get_current_settings().api.url or FlowRunContext.get() or TaskRunContext.get():
+    if FlowRunContext.get() or TaskRunContext.get():
+        yield
+    elif url := get_current_settings().api.url:
+        with get_client(sync_client=True) as client:
+            if error := client.api_healthcheck():
+                raise HeadraceError(
+                    f"Prefect is set up to use {identity(conceal(url))}, which does not answer "
+                    f"({type(error).__name__}). Start that server, or unset PREFECT_API_URL."
+                )
         yield
     elif address := served_address(workspace):
         with _using(address, secret_file(workspace).read_text()):

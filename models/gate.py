@@ -23,7 +23,8 @@ class Objection(NamedTuple):
 
 def clearly_above(values: Array, bar: Array | float) -> bool:
     """Whether the mean is above the bar's by more than noise. NaN is left out."""
-    gaps = (values - bar)[~np.isnan(values - bar)]
+    gaps = (values - bar)[np.isfinite(values - bar)]
+    gaps = gaps / (np.abs(gaps).max(initial=0) or 1)  # or their squares might overflow
     return len(gaps) >= LEAST_ROWS and bool(gaps.mean() > _ERRORS * gaps.std() / np.sqrt(len(gaps)))
 
 

@@ -102,7 +102,9 @@ class Settings(SourceOptions):
 
     @property
     def model_name(self) -> str:
-        stem = re.sub(r"[^\w.-]+", "-", source_name(anchored(self.source, os.getcwd())))
+        stem = re.sub(
+            r"[^\w.-]+", "-", self.table or source_name(anchored(self.source, os.getcwd()))
+        )
         return self.name or f"{self.kind}-{stem[:80].strip('-')}"
 
     def for_the_record(self) -> Json:

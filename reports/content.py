@@ -47,7 +47,9 @@ def outcome(version: Json) -> str:
     if not version["rows_learned"]:
         return f"Nothing new{aside}. Version {version['live_version']} stays live."
     learned = count_of(version["rows_learned"], "new row")
-    return f"Version {version['version']} learned {learned}{aside}; {total}."
+    live = version["live_version"]
+    other = f" Version {live} is live." if live != version["version"] else ""
+    return f"Version {version['version']} learned {learned}{aside}; {total}.{other}"
 
 
 def headline(version: Json) -> list[tuple[str, Cell]]:

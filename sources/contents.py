@@ -82,7 +82,8 @@ class TextContent(Content):
         block = block.strip()
         if block.count(b"\n", 0, 1 << 13) > 40:
             block = block[: 1 << 13] + block[1 << 13 :][-(1 << 13) :]
-        return [row for row in block.splitlines() if row and not row.startswith((b":", b"event:"))]
+        rows = (row.strip() for row in block.splitlines())
+        return [row for row in rows if row and not row.startswith((b":", b"event:"))]
 
     def pieces(
         self, offset: int, lines: int, delivery: Delivery

@@ -19,6 +19,8 @@ class Layout:
     names: tuple[str, ...]
     separator: str = ","
     decimal: str | None = "point"
+    # In a file of one column, an empty line is an empty cell to `predict`, and else no row.
+    keeps_blanks: bool = False
 
 
 @dataclass(frozen=True)

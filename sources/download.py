@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -38,6 +39,13 @@ def download(
     elif position is None:
         for file in _local_files(options, cache or scratch):
             FileLedger({}, options, True, delivery).deliver([file])
+        for part in delivery.slices:
+            part.pieces = [
+                replace(
+                    piece, layout=replace(piece.layout, keeps_blanks=len(piece.layout.names) == 1)
+                )
+                for piece in part.pieces
+            ]
     else:
         ledger = FileLedger(position, options, id_column is not None, delivery)
         ledger.deliver(_local_files(options, cache or scratch))

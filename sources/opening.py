@@ -69,10 +69,15 @@ def _open_text(
         head += raw.readline(MAX_RECORD_BYTES)
     start = len(_MARK) * head.startswith(_MARK)
     head = head[start:]
-    if head[:4096].count(b"\0") > 4:
+    if 20 * len(re.findall(rb"[\x00-\x08\x0e-\x1a]", head[:4096])) > max(100, len(head[:4096])):
         raise InputError(
             f"{file.label} is not text. If it is UTF-16 with no byte-order mark, pass --encoding "
             "utf-16-le; otherwise save it as CSV, JSON Lines or Parquet."
+        )
+    if format != "lines" and re.match(rb"(?i)\s*<(!doctype html|html)", head):
+        raise InputError(
+            f"{file.label} is a web page, perhaps one to log in. Give the address of the data "
+            "itself; for a wiki, that of its api.php."
         )
     if format in (None, "json", "jsonl") and options.format != "jsonl":
         format = _json_flavour(head, format)

@@ -53,7 +53,7 @@ def _parse_regular(
 
     starts = np.arange(lines) if frame.height == lines else quoting.record_lines()
     keep = np.ones(frame.height, bool)
-    if frame.to_series(-1).has_nulls():
+    if frame.to_series(-1).has_nulls() and not layout.keeps_blanks:
         # Polars fills a short record with nulls, so count the separators to see if one was short.
         if quoting.count_unquoted(layout.separator) != frame.height * (frame.width - 1):
             return None
@@ -72,8 +72,8 @@ def _parse_irregular(block: bytes, layout: Layout) -> Parsed:
     line = 0
     for cells in records:
         start, line = line, records.line_num
-        joined = "".join(cells)
-        if not joined.strip() or tuple(cells) == layout.names:
+        cells, joined = cells or [""], "".join(cells)
+        if not (joined.strip() or layout.keeps_blanks) or tuple(cells) == layout.names:
             continue
         if len(cells) < width or "".join(cells[width:]).strip():
             problems[len(rows)] = f"the row has {len(cells)} fields, and the header has {width}"

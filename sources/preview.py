@@ -110,6 +110,8 @@ def preview(pieces: Sequence[Piece]) -> Preview:
     if not names:
         raise InputError(f"{file} has no records with named fields. Check it, or pass --format.")
     match_columns([Column(name, "text") for name in names], names, file)
+    for name in filter(re.compile(r"\*|\^.*\$").fullmatch, names):  # patterns, to Polars
+        raise InputError(f'{file} has a column named "{name}", which cannot be read. Rename it.')
     groups = list(group_pieces(pieces))
     # Small files that are laid out differently each make a group, so look at enough of them.
     looks = 3 if sum(piece.size for piece in pieces) > len(groups) << 18 else 50

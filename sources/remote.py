@@ -50,11 +50,6 @@ def _download(session: requests.Session, address: str, copy: Path) -> None:
         if reply.status_code != 200 and not (reply.status_code == 206 and resumed):
             part.write_bytes(b"")
             raise SourceUnavailableError(f"{identity(address)} could not be resumed. Run again.")
-        if reply.headers.get("Content-Type", "").startswith("text/html"):
-            raise InputError(
-                f"{identity(address)} is a web page, perhaps one to log in. Give the address of "
-                "the data itself; for a wiki, that of its api.php."
-            )
         with part.open("ab" if resumed else "wb") as target:
             facts.write_text(json.dumps(_validators(reply)))
             length = reply.headers.get("Content-Length", "")

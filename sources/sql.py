@@ -109,7 +109,7 @@ class _Reader:
             return {}
         cursor = self._cursor_name()
         # Editing a query or moving the database must not make its old rows look new.
-        key = self._options.table or "(query)"
+        key = f"{Path(self._connection.engine.url.database or '').name}/{self._options.table or ''}"
         known = position.get("sql", {}).get(key, {})
         if known.get("cursor", cursor) != cursor:
             raise InputError(

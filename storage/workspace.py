@@ -36,7 +36,9 @@ class Workspace:
     def folder(self, name: str) -> Path:
         try:
             self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
-            (self.root / name).mkdir(exist_ok=True)
+            if not (self.root / name).exists():
+                (self.root / ".gitignore").write_text("*\n")  # it holds the server's secret
+                (self.root / name).mkdir(exist_ok=True)
         except OSError as error:
             raise InputError(
                 f"Cannot create {self.root}: {error.strerror}. Name another place with --store."

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
@@ -28,6 +28,7 @@ from .run import Run
 
 # This few bad rows never fail a run that has more good ones.
 _ALWAYS_TOLERATED = 3
+_WORTH_STOPPING = 100_000
 
 
 def preprocess(
@@ -48,7 +49,11 @@ def preprocess(
             schema = features_class.infer(run.settings, part.pieces, notes)
         spool = _Spool(Batches(str(folder), ()), part.rejects)
         if schema is not None:
-            spool.fill(features_class(run.settings, schema), part.pieces)
+            # There are no more rows than lines, so a hopeless file can be given up early.
+            most = totals.rows_read + sum(piece.lines for piece in part.pieces)
+            for _ in spool.fill(features_class(run.settings, schema), part.pieces):
+                if len(spool.rejects) > _WORTH_STOPPING:
+                    _refuse_too_many(run, len(spool.rejects), most, spool.rejects[0])
         totals = replace(
             totals,
             rows_read=totals.rows_read + spool.batches.rows + len(spool.rejects),
@@ -76,7 +81,8 @@ class _Spool:
         self.rejects = list(rejects)
         self.ids: list[Array] = []
 
-    def fill(self, features: Features, pieces: list[Piece]) -> None:
+    def fill(self, features: Features, pieces: list[Piece]) -> Iterator[None]:
+        """Pauses after each batch."""
         id_column = features.settings.id
         columns = features.columns(training=True)
         if id_column:
@@ -106,6 +112,7 @@ class _Spool:
             self.rejects += rejects
             self.ids += [] if ids is None else [ids]
             report_progress("Reading", len(sizes), len(groups))
+            yield
         self.batches = replace(self.batches, sizes=tuple(sizes))
 
     def drop_seen(self, index: Iterable[bytes]) -> None:

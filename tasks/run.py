@@ -1,6 +1,7 @@
 """One run of one model: its turn at the store, and the point that it continues from."""
 
 import errno
+import glob
 import os
 import time
 from collections.abc import Iterator
@@ -101,7 +102,9 @@ class Run:
     def _check_continues(self, live: Json) -> None:
         self.settings.refuse_changes(live["settings"])
         earlier = live["source"]
-        moved_away = source_type(earlier) == "files" and not os.path.isfile(earlier)
+        moved_away = source_type(earlier) == "files" and not (
+            os.path.exists(earlier) or any(glob.iglob(earlier, recursive=True))
+        )
         if self.settings.name is None and earlier != self.source and not moved_away:
             raise InputError(
                 f'The default name "{self.head.name}" belongs to a model of {earlier}. To add this '

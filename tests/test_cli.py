@@ -12,7 +12,7 @@ import pytest
 from headrace.cli.main import cli
 from headrace.models.kinds import KINDS
 from support import customers, headrace, headrace_json, python, rows_for, write
-from support.servers import mock_server
+from support.servers import free_port, mock_server
 
 
 @pytest.fixture(scope="module")
@@ -111,6 +111,13 @@ def test_run_takes_paths_from_the_project_file_and_a_mistake_stops_no_other_pipe
 def test_mistakes_get_one_message_and_status_2(demo, arguments, message):
     done = headrace(*arguments, status=2)
     assert message in done.stderr and (done.stderr.count("\n"), done.stdout) == (1, "")
+
+
+def test_a_prefect_server_that_is_down_is_named(demo):
+    done = headrace(
+        "edits", "x.csv", status=1, PREFECT_API_URL=f"http://127.0.0.1:{free_port()}/api"
+    )
+    assert "unset PREFECT_API_URL" in done.stderr and "Traceback" not in done.stderr
 
 
 def test_predict_writes_each_format_and_no_formula(learn):

@@ -45,6 +45,11 @@ def test_an_export_overwritten_with_more_rows_gives_only_those(classify, file):
     assert [version["rows_total"] for version in Store().history("model")] == [200, 201, 500]
 
 
+def test_a_first_row_that_ends_in_a_space_is_known_again(classify):
+    classify(write("t.csv", "spend,plan\n3.5,basic \n"))
+    assert classify(write("t.csv", "4.5,pro\n", append=True))["rows_total"] == 2
+
+
 def test_old_rows_are_not_parsed_again(classify, monkeypatch):
     classify(write("t.csv", TABLE[:590]))
     parsed, real = [], reader.parse_csv

@@ -246,6 +246,7 @@ REFUSED = {
     "deep.jsonl": (lambda: '{"a":' * 50 + "1" + "}" * 50 + "\n", "nests deeper"),
     "bomb.csv.zst": (lambda: zstandard.compress(bytes(300 << 20)), "expands to over"),
     "twice.csv": (lambda: "a,a\n1,2\n", '2 columns named "a"'),
+    "login.csv": (lambda: "<!DOCTYPE html>\n<p>Log in, please</p>\n", "web page"),
     "cut.parquet": (lambda: b"PAR1 and no more", "cannot be read"),
     "picture.csv": (lambda: bytes(range(256)) * 50, "not text"),
 }

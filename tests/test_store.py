@@ -145,3 +145,6 @@ def test_two_sources_do_not_share_a_default_name_by_accident(learn):
     with pytest.raises(InputError, match="--name edits-e"):
         learn("edits", write("b/e.csv", EDITS[500:]), None)
     assert learn("edits", "b/e.csv", "edits-e")["rows_total"] == 2000
+    learn("edits", write("a/in/e.csv", EDITS[:500]).parent, None)
+    with pytest.raises(InputError, match="--name edits-in"):
+        learn("edits", write("b/in/e.csv", EDITS[500:]).parent, None)

@@ -122,8 +122,18 @@ def test_few_documents_give_topics_or_a_message_and_empty_ones_keep_their_row(le
     predicted = load("model").predict(pl.DataFrame({"body": ["", "battery charger", None, "qqq"]}))
     assert predicted["topic"].is_null().to_list() == [True, False, True, True]
     np.testing.assert_allclose(predicted.drop("topic").sum_horizontal(), 1)
+    ((from_file, _),) = load("model").predict_source(write("new.csv", "body\nbattery\n\ncable\n"))
+    assert from_file["topic"].is_null().to_list() == [False, True, False]
     with pytest.raises(InputError, match="too few terms"):
         learn("topics", write("u.csv", "text\n" + "it is so\n" * 40), "other", text="text")
+
+
+def test_a_few_themes_with_few_words_are_not_pruned_away(learn):
+    two = dict(list(THEMES.items())[1:])
+    rows = tickets(1500, themes=two).with_columns(
+        body=pl.col("body") + " " + pl.col("body").shuffle(0).over("theme")
+    )
+    assert learn("topics", write("t.csv", rows), topics=2, truth="theme")["metrics"]["nmi"] > 0.99
 
 
 def test_the_text_column_is_not_guessed_between_two(learn):

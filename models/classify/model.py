@@ -281,7 +281,7 @@ class ClassifyModel(Model):
                 ]
                 reasons.append(pl.Series(f"why_{label.column}", why, pl.String))
         given = [pl.Series(f"p_{name}", chances[:, output]) for name, output in self._columns()]
-        return pl.DataFrame(chosen + given + reasons)
+        return pl.DataFrame(chosen + given + reasons, height=batch.height)
 
     def profile(self, batch: pl.DataFrame) -> Profile:
         return self.features.profile(batch)

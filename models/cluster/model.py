@@ -23,6 +23,8 @@ from .description import cautions, changes, describe_clusters
 
 # A cluster continues an old one if it has at least this share of that one's rows.
 _SAME_CLUSTER = 0.34
+# With fewer rows for each cluster, the live version fits its own rows too well to be a yardstick.
+_ROWS_TO_JUDGE_BY = 20
 
 
 class ClusterModel(Model):
@@ -165,14 +167,21 @@ class ClusterModel(Model):
         return self.features.profile(batch)
 
     def objection(self, live: Self) -> Objection | None:
-        def distances(batch: pl.DataFrame) -> Array:
-            """As the live version measures them."""
-            return live.clusters.space.nearest(numbers_of(batch), self.clusters.centres)[1]
+        if live.sample.rows_seen < _ROWS_TO_JUDGE_BY * len(live.identities.ids):
+            return None
 
-        before = live.squared_distances(old := older_rows(live.sample.rows, live.fresh.rows))
+        def distances(model: Self, batch: pl.DataFrame) -> Array:
+            """From each row's centre, over all columns and in the live version's units."""
+            numbers, clusters = numbers_of(batch), model.clusters
+            gaps = numbers - clusters.centres[clusters.space.nearest(numbers, clusters.centres)[0]]
+            squares: Array = np.nansum(np.square(gaps / live.clusters.space.scale), axis=1)
+            return squares
+
+        old = older_rows(live.sample.rows, live.fresh.rows)
+        before, after = distances(live, old), distances(self, old)
         usual = float(before.mean()) or np.inf
         return spoiled_fit(
-            "inertia per row", before, distances(old), distances(self.fresh.rows), usual
+            "inertia per row", before, after, distances(self, self.fresh.rows), usual
         )
 
     def arrays(self) -> dict[str, Array]:

@@ -110,7 +110,13 @@ class Lexicon:
             joint < 1,
         ).with_columns(word=pl.col("firstword") + " " + pl.col("secondword"))
         chosen = pl.concat([terms, phrases.select(terms.columns)])
-        chosen = chosen.filter(pl.col("documents").is_between(least, most))
+        chosen = chosen.filter(pl.col("documents") >= least)
+        # Where many terms are very common, they are the themes themselves.
+        for limit in (most, 0.9 * self.n_documents):
+            rest = chosen.filter(pl.col("documents") <= limit)
+            if self._is_classic or rest.height >= 0.8 * chosen.height:
+                chosen = rest
+                break
         chosen = chosen.sort(self._heat(), "key", descending=True).head(self._max_terms)
         return Vocabulary(chosen["key"].to_numpy(), chosen["word"].to_list())
 

@@ -132,10 +132,11 @@ class TopicsModel(Model):
         self.vocabulary = self.lexicon.vocabulary()
         if len(self.vocabulary) < 2:
             least, most = pruning_limits(self.lexicon.n_documents, self.features.is_classic)
+            ceiling = f" and at most {most:.0f}" * self.features.is_classic
             way_out = "leave out --recipe classic" if self.features.is_classic else "check --text"
             raise InputError(
                 f"{self.lexicon.n_documents:,} documents give too few terms for topics: a term must "
-                f"be in at least {least} of them and at most {most:.0f}. Add documents, or {way_out}."
+                f"be in at least {least} of them{ceiling}. Add documents, or {way_out}."
             )
         return n_tokens
 
