@@ -8,10 +8,12 @@ leaves out each version's metrics and description.
 """
 
 import multiprocessing
+import os
 import shutil
 import sqlite3
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
+from unittest import mock
 
 import polars as pl
 
@@ -87,7 +89,13 @@ def update_times(kind, folder):
 
 def run():
     with scratch() as folder:
-        with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+        one_thread = dict.fromkeys(
+            ["HEADRACE_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"], "1"
+        )
+        with (
+            mock.patch.dict(os.environ, one_thread),
+            ProcessPoolExecutor(None, multiprocessing.get_context("spawn")) as pool,
+        ):
             sizes = list(pool.map(grow_old, OPTIONS, [folder] * len(OPTIONS)))
         print("Timing.", flush=True)
         for kind, (before, after) in zip(OPTIONS, sizes, strict=True):

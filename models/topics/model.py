@@ -32,6 +32,7 @@ from .vocabulary import Vocabulary
 
 _MOST_HELD_OUT = 1000
 _MOST_FOR_RUN_SHARE = 3000
+_MOST_DESCRIBED = 5000
 _HDP_LIMIT = 50
 # Limits on `likeness`.
 _SAME_TOPIC = 0.6
@@ -203,7 +204,7 @@ class TopicsModel(Model):
     @cached_property
     def _sampled(self) -> tuple[pl.DataFrame, Any, Array, Array]:
         """The even sample, its counts and mixtures, and each topic's coherence in it."""
-        counts = self.vocabulary.counts(sample := self.sample.rows)
+        counts = self.vocabulary.counts(sample := self.sample.rows.head(_MOST_DESCRIBED))
         coherences = scores.coherences(
             scores.top_words(self.topics.counts), sparse.csr_array(counts)
         )

@@ -11,6 +11,7 @@ from dateutil import parser
 from ...core.array import Array
 from ...core.types import Json
 
+_ISO = re.compile(r"\d{4}-\d\d-\d\d")
 _MOST_PERIODS = 24
 _DOCUMENTS_PER_PERIOD = 15
 # How each length of period names a day, shortest first.
@@ -54,6 +55,8 @@ def shares_over_time(cells: list[str | None], mixtures: Array) -> Json:
 
 def _day(cell: str, day_first: bool) -> date | None:
     try:
+        if _ISO.match(cell):  # a hundred times as fast as the parser
+            return date.fromisoformat(cell[:10])
         if epoch := re.fullmatch(r"(\d{10})(\d{3})?(\.\d*)?", cell.strip()):
             return datetime.fromtimestamp(int(epoch[1]), UTC).date()
         with warnings.catch_warnings(action="ignore"):  # about time zones that it does not know
