@@ -95,6 +95,22 @@ def run(names: tuple[str, ...], file: Path, store: str | None, as_json: bool) ->
     sys.exit(min(statuses, default=0))
 
 
+@click.command(epilog="Example: headrace deploy --work-pool models")
+@click.option("--work-pool", required=True, help="The work pool whose workers have Headrace.")
+@file_option
+@store_option
+def deploy(work_pool: str, file: Path, store: str | None) -> None:
+    """Register the pipelines with your own Prefect server."""
+    from ..flows.pipelines import read_project
+    from ..tasks.telemetry import untracked
+
+    with untracked():
+        from ..flows import deploying
+
+        for name in deploying.deploy(read_project(file, store), work_pool):
+            click.echo(f"Deployed {name}.")
+
+
 @click.command(epilog="Example: headrace serve --port 4300")
 @click.option("--port", type=click.IntRange(0, 65535), default=4200, show_default=True)
 @file_option

@@ -8,7 +8,7 @@ from ..core.errors import HeadraceError
 from ..models.kinds import KINDS
 from .demo import demo
 from .inspecting import history, list_models, rejects, show
-from .learning import learning_command, run, serve
+from .learning import deploy, learning_command, run, serve
 from .managing import backup, delete, name, pin, promote, rollback
 from .predicting import predict
 from .sharing import export, report
@@ -28,6 +28,7 @@ class _InOrder(click.Group):
         *(
             run,
             serve,
+            deploy,
             list_models,
             show,
             history,

@@ -1,11 +1,11 @@
 """The commands that change a stored model."""
 
 import sys
-from pathlib import Path
 
 import click
 
 from ..core.errors import InputError
+from ..core.secrets import conceal, identity
 from ..core.types import Json
 from .inspecting import open_store
 from .options import json_option, store_option
@@ -78,14 +78,14 @@ def pin(model: str, version: int, remove: bool, store: str | None) -> None:
 
 
 @click.command(epilog="Example: headrace backup models-2027-01.db")
-@click.argument("file", type=click.Path(path_type=Path))
+@click.argument("target")
 @store_option
-def backup(file: Path, store: str | None) -> None:
-    """Copy the store to a new file, which is a store itself. Runs may go on meanwhile."""
+def backup(target: str, store: str | None) -> None:
+    """Copy the store to a new file or an empty PostgreSQL database. Runs may go on meanwhile."""
     from ..storage.upkeep import back_up
 
-    back_up(open_store(store), file)
-    click.echo(f"Wrote {file}.")
+    back_up(open_store(store), target)
+    click.echo(f"Wrote {identity(conceal(target))}.")
 
 
 @click.command(epilog="Example: headrace delete demo-edits --yes")

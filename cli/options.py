@@ -8,8 +8,8 @@ from pydantic.fields import FieldInfo
 
 store_option = click.option(
     "--store",
-    metavar="PATH",
-    help="The store. By default $HEADRACE_STORE, or .headrace/headrace.db.",
+    metavar="TEXT",
+    help="The store: a file or a PostgreSQL URL. By default $HEADRACE_STORE, or .headrace/headrace.db.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 

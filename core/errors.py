@@ -45,5 +45,5 @@ def choices(wanted: str, known: Iterable[str], noun: str) -> str:
 
 def shorten(text: str, width: int = 60) -> str:
     """One line of at most `width` characters."""
-    line = " ".join(text[: width * 4].split())
+    line = " ".join(text[: width * 4].replace("\0", " ").split())
     return line if len(line) <= width else line[: width - 3] + "..."

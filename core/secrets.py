@@ -56,6 +56,11 @@ def identity(address: str) -> str:
     return _OWN_REFERENCE.sub(lambda m: "***" if m[1] == "0" else f"***{m[1]}", address)
 
 
+def refers_to_this_process(text: str) -> bool:
+    """Whether it holds a reference that only this process and its children can fill in."""
+    return bool(_OWN_REFERENCE.search(text))
+
+
 def reveal(address: str) -> str:
     """The address with each ${NAME} filled in from the environment."""
 

@@ -24,13 +24,8 @@ def connected(workspace: Workspace) -> Iterator[None]:
     """The user's own server, if Prefect has one; else the project's; else a private one."""
     if FlowRunContext.get() or TaskRunContext.get():
         yield
-    elif url := get_current_settings().api.url:
-        with get_client(sync_client=True) as client:
-            if error := client.api_healthcheck():
-                raise HeadraceError(
-                    f"Prefect is set up to use {identity(conceal(url))}, which does not answer "
-                    f"({type(error).__name__}). Start that server, or unset PREFECT_API_URL."
-                )
+    elif get_current_settings().api.url:
+        check_own_server()
         yield
     elif address := served_address(workspace):
         with _using(address, secret_file(workspace).read_text()):
@@ -42,6 +37,16 @@ def connected(workspace: Workspace) -> Iterator[None]:
                 yield
         finally:
             private_server.give_back(workspace)
+
+
+def check_own_server() -> None:
+    with get_client(sync_client=True) as client:
+        if error := client.api_healthcheck():
+            url = identity(conceal(str(get_current_settings().api.url)))
+            raise HeadraceError(
+                f"Prefect is set up to use {url}, which does not answer ({type(error).__name__}). "
+                "Start that server, or unset PREFECT_API_URL."
+            )
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from prefect.client.schemas.responses import DeploymentResponse
 from prefect.deployments.runner import RunnerDeployment
 from prefect.events import DeploymentEventTrigger
 from prefect.schedules import Cron, Interval
@@ -22,6 +23,13 @@ _ANCHOR = datetime(2024, 1, 1, tzinfo=UTC)
 def deployments_of(project: Project) -> list[RunnerDeployment]:
     ad_hoc = [_deployment(kind, AD_HOC, {"store": project.store}) for kind in KINDS]
     return [*(_scheduled(pipeline, project) for pipeline in project.pipelines.values()), *ad_hoc]
+
+
+def keep_pauses(deployment: RunnerDeployment, before: DeploymentResponse) -> None:
+    """What the user paused stays paused."""
+    deployment.paused = before.paused
+    for schedule in deployment.schedules or ():
+        schedule.active = all(each.active for each in before.schedules)
 
 
 def _scheduled(pipeline: Pipeline, project: Project) -> RunnerDeployment:

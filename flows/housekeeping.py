@@ -13,7 +13,7 @@ from prefect.states import Crashed
 
 from ..models.kinds import KINDS
 from ..storage.workspace import Workspace
-from .deployments import TAG, deployments_of
+from .deployments import TAG, deployments_of, keep_pauses
 from .pipelines import Project
 
 _OUR_FLOWS = FlowFilter.model_validate(
@@ -33,9 +33,7 @@ async def apply_project(client: PrefectClient, runner: Runner, project: Project)
     names = []
     for deployment in deployments_of(project):
         if before := existing.pop((deployment.entrypoint, deployment.name), None):
-            deployment.paused = before.paused
-            for schedule in deployment.schedules or ():
-                schedule.active = all(each.active for each in before.schedules)
+            keep_pauses(deployment, before)
             if not deployment.triggers:
                 await client.delete_resource_owned_automations(f"prefect.deployment.{before.id}")
         await runner.aadd_deployment(deployment)

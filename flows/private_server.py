@@ -3,37 +3,38 @@
 import atexit
 import os
 import threading
+from pathlib import Path
 
 from ..storage.workspace import Workspace
 from .server import Server, served_address
 
 _lock = threading.RLock()
-_servers: dict[Workspace, Server] = {}
-_users: dict[Workspace, int] = {}
+_servers: dict[Path, Server] = {}
+_users: dict[Path, int] = {}
 
 
 def private_server(workspace: Workspace) -> Server:
     """The store's private server, which may still be starting. Idle ones of other stores stop."""
     with _lock:
         for other, server in list(_servers.items()):
-            if not server.is_running or (other != workspace and not _users.get(other)):
+            if not server.is_running or (other != workspace.root and not _users.get(other)):
                 _servers.pop(other).stop()
-        if workspace not in _servers:
-            _servers[workspace] = Server(workspace)
-        return _servers[workspace]
+        if workspace.root not in _servers:
+            _servers[workspace.root] = Server(workspace)
+        return _servers[workspace.root]
 
 
 def borrow(workspace: Workspace) -> Server:
     with _lock:
         server = private_server(workspace)
         server.wait_until_ready()
-        _users[workspace] = _users.get(workspace, 0) + 1
+        _users[workspace.root] = _users.get(workspace.root, 0) + 1
         return server
 
 
 def give_back(workspace: Workspace) -> None:
     with _lock:
-        _users[workspace] -= 1
+        _users[workspace.root] -= 1
 
 
 def start_early(workspace: Workspace) -> None:

@@ -22,7 +22,7 @@ class Settings(SourceOptions):
     name: str | None = Field(None, pattern=r"^\w[\w.-]*$", max_length=100)
     """The model's name. By default, the kind and the source's name."""
     store: str | None = None
-    """The store. By default $HEADRACE_STORE, or .headrace/headrace.db."""
+    """The store: a file or a PostgreSQL URL. By default $HEADRACE_STORE, or .headrace/headrace.db."""
     id: str | None = None
     """The column that identifies a row. Each id is learned once, wherever it turns up."""
     ignore: list[str] = Field([])
@@ -42,6 +42,11 @@ class Settings(SourceOptions):
     """Days to keep a feed's rows after they were learned."""
     notify: list[str] = Field([])
     """An Apprise URL to tell of holds, drift and failures."""
+
+    @field_validator("store")
+    @classmethod
+    def _without_password(cls, store: str | None) -> str | None:
+        return store and conceal(store)
 
     @field_validator("notify")
     @classmethod

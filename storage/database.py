@@ -1,75 +1,105 @@
-"""Opening the database, bringing its schema up to date, and its transactions."""
+"""Opening the database, bringing its schema up to date, and its transactions and locks."""
 
 import json
-import sqlite3
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, NullPool, create_engine, inspect, text
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    NullPool,
+    create_engine,
+    func,
+    inspect,
+    make_url,
+    select,
+    text,
+)
+from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from ..core.errors import InputError, StoreError
+from ..core.secrets import identity, reveal, scrub
 from ..core.types import Json
-from .tables import REVISION
-from .workspace import Workspace
+from .tables import REVISION, metadata
+from .workspace import Workspace, is_shared
 
 _BUSY_SECONDS = 120
 
 
 class Database:
+    """A SQLite file, or a PostgreSQL database at a concealed address."""
+
     def __init__(self, location: str) -> None:
         self.location = location
-        self._engine = create_engine(
-            URL.create("sqlite", database=location),
-            poolclass=NullPool,
-            # The driver's own transactions leave out reads and schema changes, so we begin ours.
-            connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None},
-            json_serializer=partial(json.dumps, allow_nan=False),
-        )
-        if not Path(location).is_file() or self._revision() != REVISION:
+        self.is_shared = is_shared(location)
+        self._engine = _engine(location)
+        if not (self.is_shared or Path(location).is_file()) or self._revision() != REVISION:
             self._migrate()
 
     @contextmanager
     def transaction(self, write: bool = False) -> Iterator[Connection]:
         """One snapshot to read. Writers queue up; readers never wait for them."""
         with self._explained(), self._engine.begin() as connection:
-            connection.exec_driver_sql("PRAGMA foreign_keys = ON")
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+            if not self.is_shared:
+                connection.exec_driver_sql("PRAGMA foreign_keys = ON")
+                connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+            elif not write:
+                connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             yield connection
 
-    def compact(self) -> None:
-        """Give deleted rows' space back, and leave no trace of them in the file."""
-        with self._explained(), self._engine.connect() as connection:
-            connection.exec_driver_sql("VACUUM")
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        """Keeps other machines out. The server frees the lock when the connection ends."""
+        if not self.is_shared:
+            yield
+            return
+        with self._explained():
+            connection = self._engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+            connection.execute(
+                select(func.pg_advisory_lock(zlib.crc32(f"headrace {name}".encode())))
+            )
+        with connection:
+            yield
 
-    def copy_to(self, target: Path) -> None:
-        with self._explained(), self._engine.connect() as connection:
-            connection.exec_driver_sql("VACUUM INTO ?", (str(target),))
-        with closing(sqlite3.connect(target)) as copy:
-            copy.execute("PRAGMA journal_mode = WAL")
+    def compact(self) -> None:
+        """Give deleted rows' space back, and leave no trace of them in a file."""
+        if not self.is_shared:
+            with self._explained(), self._engine.connect() as connection:
+                connection.exec_driver_sql("VACUUM")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
         except DBAPIError as error:
+            reason = scrub(str(error.orig).strip().partition("\n")[0], self.location)
+            advice = (
+                "the address and the server"
+                if self.is_shared
+                else "free space and permissions; if the file is damaged, restore a backup"
+            )
             raise StoreError(
-                f"Cannot use the store {self.location}: {error.orig}. Nothing was changed. Check "
-                "free space and permissions; if the file is damaged, restore a backup."
+                f"Cannot use the store {identity(self.location)}: {reason}. "
+                f"Nothing was changed. Check {advice}."
             ) from None
 
     def _revision(self) -> str | None:
         with self.transaction() as connection:
-            names = inspect(connection).get_table_names()
+            names = set(inspect(connection).get_table_names())
             if "headrace_revision" in names:
-                found = connection.execute(text("SELECT version_num FROM headrace_revision"))
-                return found.scalar()
-        if names:
-            raise InputError(f"{self.location} is another program's database. Use another --store.")
+                return connection.execute(
+                    text("SELECT version_num FROM headrace_revision")
+                ).scalar()
+        # A server's database may well hold the user's own tables too.
+        if names & metadata.tables.keys() if self.is_shared else names:
+            raise InputError(
+                f"{identity(self.location)} is another program's database. Use another --store."
+            )
         return None
 
     def _migrate(self) -> None:
@@ -79,20 +109,40 @@ class Database:
 
         if Path(self.location).is_dir():
             raise InputError(f"The store {self.location} is a folder. Name a file with --store.")
-        with FileLock(Workspace(self.location).folder("locks") / "schema"):
-            Path(self.location).touch(mode=0o600)
+        with FileLock(Workspace(self.location).folder("locks") / "schema"), self.lock("(schema)"):
+            if not self.is_shared:
+                Path(self.location).touch(mode=0o600)
             if (found := self._revision()) and found > REVISION:
                 raise StoreError(
-                    f"The store {self.location} has schema {found}, from a newer release; this one "
-                    f"knows up to {REVISION}. Upgrade Headrace."
+                    f"The store {identity(self.location)} has schema {found}, from a newer release; "
+                    f"this one knows up to {REVISION}. Upgrade Headrace."
                 )
-            with self._engine.connect() as connection:
-                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+            if not self.is_shared:
+                with self._explained(), self._engine.connect() as connection:
+                    connection.exec_driver_sql("PRAGMA journal_mode = WAL")
             with self.transaction(write=True) as connection:
                 config = Config(attributes={"connection": connection})
                 folder = str(Path(__file__).with_name("migrations"))
                 config.set_main_option("script_location", folder.replace("%", "%%"))
                 command.upgrade(config, "head")
+
+
+def _engine(location: str) -> Engine:
+    engine = partial(
+        create_engine, poolclass=NullPool, json_serializer=partial(json.dumps, allow_nan=False)
+    )
+    if not is_shared(location):
+        # The driver's own transactions leave out reads and schema changes, so we begin ours.
+        options = {"timeout": _BUSY_SECONDS, "isolation_level": None}
+        return engine(URL.create("sqlite", database=location), connect_args=options)
+    try:
+        return engine(make_url(reveal(location)).set(drivername="postgresql+psycopg"))
+    except ImportError:
+        raise InputError(
+            'A PostgreSQL store needs an extra. In Headrace\'s folder, run: pip install ".[postgres]"'
+        ) from None
+    except (ArgumentError, ValueError):
+        raise InputError(f"{identity(location)} is not a valid address for a store.") from None
 
 
 def pack_json(value: Json) -> bytes:

@@ -2,18 +2,20 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, Row, insert, select, update
 
 from ..core.errors import InputError, choices
+from ..core.secrets import identity
 from ..core.types import Json
 from . import tables
 from .database import Database, unpack_json
 from .records import Head, Snapshot, groups_of
 from .tables import PENDING
-from .workspace import Workspace, locate_store
+from .workspace import Workspace, is_shared, locate_store
 
 
 class Store:
@@ -21,13 +23,19 @@ class Store:
 
     def __init__(self, store: str | os.PathLike[str] | None = None, create: bool = True) -> None:
         self.location = locate_store(store)
-        if not create and not Path(self.location).exists():
+        if not (create or _exists(self.location)):
             raise InputError(
                 f"There is no store at {self.location}. Learn a model first, try `headrace demo`, "
                 "or name another store with --store."
             )
         self.workspace = Workspace(self.location)
         self.database = Database(self.location)
+
+    @contextmanager
+    def turn(self, model: str) -> Iterator[Path]:
+        """Wait for the model's other runs, on any machine, and lend a scratch folder."""
+        with self.workspace.turn(model) as scratch, self.database.lock(model):
+            yield scratch
 
     def names(self) -> list[str]:
         models = tables.models.c
@@ -40,7 +48,7 @@ class Store:
             head = _head(connection, name)
         if head is None or (with_versions and not head.newest_version):
             hint = choices(name, self.names(), "models")
-            raise InputError(f'There is no model "{name}" in {self.location}. {hint}')
+            raise InputError(f'There is no model "{name}" in {identity(self.location)}. {hint}')
         return head
 
     def claim(self, name: str, kind: str) -> Head:
@@ -154,10 +162,14 @@ class Store:
 
 def newest_versions(store: str | None) -> list[Json]:
     """Each model's newest version. A default store that does not exist yet has none."""
-    if store is None and not Path(locate_store(None)).exists():
+    if store is None and not _exists(locate_store(None)):
         return []
     opened = Store(store, create=False)
     return [opened.version(name) for name in opened.names()]
+
+
+def _exists(location: str) -> bool:
+    return is_shared(location) or Path(location).exists()
 
 
 def _head(connection: Connection, name: str) -> Head | None:

@@ -3,12 +3,15 @@
 import shutil
 from pathlib import Path
 
-from sqlalchemy import delete, insert, update
+from sqlalchemy import delete, func, insert, select, update
 
 from ..core.errors import InputError, choices
+from ..core.secrets import identity
 from . import tables
+from .database import Database
 from .records import groups_of
 from .store import Store
+from .workspace import Workspace, is_shared, locate_store
 
 
 def give_name(store: Store, model: str, group_id: int, name: str) -> None:
@@ -39,7 +42,7 @@ def pin(store: Store, model: str, version: int, pinned: bool) -> None:
 
 
 def delete_model(store: Store, model: str) -> None:
-    with store.workspace.turn(model):
+    with store.turn(model):
         head = store.find(model, with_versions=False)
         with store.database.transaction(write=True) as connection:
             connection.execute(delete(tables.models).where(tables.models.c.id == head.id))
@@ -47,14 +50,37 @@ def delete_model(store: Store, model: str) -> None:
     store.database.compact()
 
 
-def back_up(store: Store, target: Path) -> None:
-    """A whole copy as of one moment, even while runs go on."""
+def back_up(store: Store, target: str | Path) -> None:
+    """Copy the store, as of one moment, to a new file or an empty database. Runs may go on."""
+    location = locate_store(target)
+    is_new_file = not is_shared(location)
+    if is_new_file and Path(location).exists():
+        raise InputError(f"{target} exists. Name a new file.")
     try:
-        target.touch(mode=0o600, exist_ok=False)
-    except OSError as error:
-        raise InputError(f"Cannot make {target}: {error.strerror}. Name a new file.") from None
-    try:
-        store.database.copy_to(target)
+        _copy_rows(store.database, Store(location).database)
     except BaseException:
-        target.unlink()
+        if is_new_file:
+            Path(location).unlink(missing_ok=True)
         raise
+    finally:
+        if is_new_file:
+            shutil.rmtree(Workspace(location).root, ignore_errors=True)
+
+
+def _copy_rows(source: Database, target: Database) -> None:
+    with source.transaction() as reading, target.transaction(write=True) as writing:
+        if writing.execute(select(tables.models.c.id)).first():
+            raise InputError(
+                f"{identity(target.location)} already has models. Name an empty database."
+            )
+        for table in tables.metadata.sorted_tables:
+            step = 1 if "data" in table.c else 500
+            for rows in (
+                reading.execute(select(table).execution_options(yield_per=step))
+                .mappings()
+                .partitions()
+            ):
+                writing.execute(insert(table), [dict(row) for row in rows])
+            if target.is_shared and (counter := table.autoincrement_column) is not None:
+                sequence = func.pg_get_serial_sequence(table.name, counter.name)
+                writing.execute(select(func.setval(sequence, func.max(counter))))

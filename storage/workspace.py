@@ -4,7 +4,6 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 
@@ -14,24 +13,32 @@ from ..core.secrets import conceal, identity
 DEFAULT_STORE = ".headrace/headrace.db"
 
 
+def is_shared(location: str) -> bool:
+    return "://" in location
+
+
 def locate_store(store: str | os.PathLike[str] | None, default: str = DEFAULT_STORE) -> str:
-    """The absolute path of the store that is named, or else of the default one."""
+    """The store that is named, or else the default: an absolute path, or a concealed address."""
     named = os.fspath(store or os.environ.get("HEADRACE_STORE") or default)
     named = named.removeprefix("sqlite:///")
-    if "://" in named:
-        raise InputError(f"The store {identity(conceal(named))} is not SQLite. Give a file path.")
+    if is_shared(named):
+        if not named.startswith("postgres"):
+            raise InputError(
+                f"The store {identity(conceal(named))} is neither a file nor PostgreSQL."
+            )
+        return conceal(named)
     return str(Path(named).expanduser().resolve())
 
 
-@dataclass(frozen=True)
 class Workspace:
     """Locks, downloads, scratch files and Prefect's home. Models do not depend on any of them."""
 
-    store: str
-
-    @property
-    def root(self) -> Path:
-        return Path(self.store + ".d")
+    def __init__(self, store: str) -> None:
+        if is_shared(store):
+            key = sha256(identity(store).encode()).hexdigest()[:12]
+            self.root = Path(DEFAULT_STORE).absolute().with_name(f"postgresql-{key}.d")
+        else:
+            self.root = Path(store + ".d")
 
     def folder(self, name: str) -> Path:
         try:

@@ -15,7 +15,7 @@ from .training import learn_waiting
 
 def rollback(store: Store, name: str, version: int, skip: bool = False) -> Json:
     """Restore a version and its position. With `skip`, the rows that came later stay out."""
-    with store.workspace.turn(name):
+    with store.turn(name):
         head = store.find(name)
         position = store.snapshot(head, version).position
         if skip:
@@ -29,7 +29,7 @@ def promote(store: Store, name: str, version: int) -> Json:
 
     If the live version has moved on since, or several batches wait, that makes a new version.
     """
-    with store.workspace.turn(name) as scratch:
+    with store.turn(name) as scratch:
         head, wanted = store.find(name), store.version(name, version)
         if lineage.batch_statuses(store, head)[version] == "held":
             store.schema(head, version)  # refuses a version that is no longer kept

@@ -21,7 +21,7 @@ from ..models.settings import Settings
 from ..sources.addresses import anchored, source_type
 from ..storage import Store
 from ..storage.records import Head
-from ..storage.workspace import locate_store
+from ..storage.workspace import Workspace, locate_store
 from ..storage.writing import discard_checkpoint, read_checkpoint
 from .handles import Candidate, Totals
 
@@ -132,7 +132,7 @@ def open_run(settings: Settings) -> Iterator[Run]:
     """Wait for the model's turn, and hold it until the block ends."""
     try:
         store = Store(settings.store)
-        with store.workspace.turn(settings.model_name) as scratch:
+        with store.turn(settings.model_name) as scratch:
             yield Run(settings, scratch, store)
     except (OSError, PolarsError) as error:
         # Polars passes on the system's words, and not its number.
@@ -141,6 +141,6 @@ def open_run(settings: Settings) -> Iterator[Run]:
         ):
             raise
         raise StoreError(
-            f"The disk that holds {locate_store(settings.store)} is full. Nothing was "
+            f"The disk that holds {Workspace(locate_store(settings.store)).root} is full. Nothing was "
             "changed. Free some space, and run again."
         ) from None

@@ -5,6 +5,7 @@ import pytest
 from headrace.models.kinds import KINDS
 from headrace.tasks import storing
 from headrace.tasks.steps import Steps
+from support.servers import postgresql
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -23,6 +24,19 @@ def clean_environment(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def new_database():
+    with postgresql() as make:
+        yield make
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def either_store(request, monkeypatch):
+    """Runs a test once with each as the default store."""
+    if request.param == "postgresql":
+        monkeypatch.setenv("HEADRACE_STORE", request.getfixturevalue("new_database")())
 
 
 @pytest.fixture

@@ -13,14 +13,16 @@ from headrace.core.errors import StoreError
 from headrace.models import load
 from headrace.models.kinds import KINDS
 from headrace.storage import Store
+from headrace.storage.workspace import locate_store
 from headrace.tasks.steps import Steps
 from support import rows_for, write
 from support.faults import start_run
 
-KILLS = int(os.environ.get("HEADRACE_KILLS", "15"))
+KILLS = int(os.environ.get("HEADRACE_KILLS", "10"))
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.usefixtures("either_store")
 def test_a_killed_run_loses_and_repeats_nothing(learn, kind):
     number = list(KINDS).index(kind)
     random, probe = np.random.default_rng(number), rows_for(kind, 50, 999)[0]
@@ -40,16 +42,20 @@ def test_a_killed_run_loses_and_repeats_nothing(learn, kind):
         learn(kind, "t.csv", store="unbroken.db", **options)
         assert (result["version"], result["rows_total"]) == (runs, 300 * runs)
         assert load("model").predict(probe).equals(load("model", "unbroken.db").predict(probe))
-    assert list(Path(".headrace/headrace.db.d/scratch").iterdir()) == []
+    assert list(Store().workspace.folder("scratch").iterdir()) == []
 
 
+@pytest.mark.usefixtures("either_store")
 def test_eight_runs_race_on_a_new_store_and_all_end_well():
     write("t.csv", rows_for("edits", 2000)[0])
-    racers = [start_run("edits", {"source": "t.csv", "name": "model"}) for _ in range(8)]
+    # Each in a folder of its own, so that only the store keeps them apart.
+    values = {"source": os.path.abspath("t.csv"), "name": "model", "store": locate_store(None)}
+    racers = [start_run("edits", values, folder=write(f"{n}/note", "").parent) for n in range(8)]
     assert [racer.join() or racer.exitcode for racer in racers] == [0] * 8
     assert [version["rows_total"] for version in Store().history("model")] == [2000]
 
 
+@pytest.mark.usefixtures("either_store")
 def test_reading_does_not_wait_for_a_run_or_its_commit(learn):
     learn("edits", write("t.csv", rows := rows_for("edits", 500)[0]))
     store = Store()

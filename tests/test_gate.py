@@ -98,6 +98,7 @@ def test_a_change_that_persists_goes_live_on_its_third_run_with_all_its_rows(fee
         assert (load("model").predict(rows)["plan"] == rows["plan"]).mean() > 0.85
 
 
+@pytest.mark.usefixtures("either_store")
 def test_holds_for_different_causes_or_apart_do_not_add_up(feed):
     feed("classify", count=1000)
     runs = [feed("classify", spoil) for spoil in (True, in_cents, True, None, True, True)]
@@ -114,6 +115,7 @@ def test_promoting_the_latest_hold_makes_that_very_version_live(feed):
         promote(Store(), "model", 3)
 
 
+@pytest.mark.usefixtures("either_store")
 def test_a_resumed_run_that_is_held_keeps_all_its_rows(learn, feed, monkeypatch):
     feed("edits", count=1000)
     real = training.save_checkpoint
@@ -171,6 +173,7 @@ def test_a_new_theme_passes_and_copies_of_one_text_do_not(learn):
 
 
 @pytest.mark.parametrize("options", [{}, {"id": "id"}])
+@pytest.mark.usefixtures("either_store")
 def test_rollback_restores_model_and_position_and_relearns_or_skips(learn, feed, options):
     probe = rows_for("edits", 60, 999)[0]
     for _ in range(3):

@@ -110,6 +110,32 @@ print(mine(), before == (dict(os.environ), get_current_settings()))
     assert not Path("other.db.d/prefect").exists()
 
 
+def test_deployed_pipelines_run_on_a_process_worker(served):
+    own = {"PREFECT_API_URL": f"{served.address}/api", "PREFECT_API_AUTH_STRING": served.secret}
+    served.api("work_pools/", {"name": "models", "type": "process"})
+    pipeline = '[pipelines.remote]\nkind = "pca"\nsource = "{}"\n'
+    arguments = ("deploy", "--file", "site/headrace.toml", "--work-pool")
+    write("site/headrace.toml", pipeline.format("https://ann:secret@127.0.0.1:9/t.csv"))
+    assert "${NAME}" in headrace(*arguments, "models", status=2, **own).stderr
+    write("site/headrace.toml", pipeline.format("rows.csv"))
+    write("site/rows.csv", EDITS[:700].write_csv())
+    assert 'Did you mean "models"' in headrace(*arguments, "model", status=2, **own).stderr
+    headrace(*arguments, "models", **own)
+    served.api(
+        f"deployments/{served.deployment('learn-components', 'remote')['id']}/create_flow_run", {}
+    )
+    worker = [
+        Path(sys.executable).with_name("prefect"),
+        "worker",
+        "start",
+        "--pool",
+        "models",
+        "--run-once",
+    ]
+    subprocess.run(worker, env=os.environ | own, check=True, capture_output=True, timeout=120)
+    assert Store("site/.headrace/headrace.db").version("remote")["rows_total"] == 700
+
+
 def test_a_run_from_the_form_shows_its_tasks_and_artifact(served):
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     need(chromium, "Chromium")

@@ -20,6 +20,7 @@ from support import write
 EDITS = generated_edits(2000)
 
 
+@pytest.mark.usefixtures("either_store")
 def test_the_migrations_make_the_schema_that_the_code_uses():
     with Store().database.transaction() as connection:
         context = MigrationContext.configure(
@@ -64,6 +65,7 @@ def test_stored_files_are_private(learn):
     assert list(Path(".headrace/headrace.db.d/scratch").iterdir()) == []
 
 
+@pytest.mark.usefixtures("either_store")
 def test_a_commit_that_fails_midway_leaves_nothing(learn, monkeypatch):
     learn("edits", write("e.csv", EDITS[:1000]))
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
@@ -73,6 +75,7 @@ def test_a_commit_that_fails_midway_leaves_nothing(learn, monkeypatch):
     assert (result["version"], result["rows_learned"], result["rows_total"]) == (2, 1000, 2000)
 
 
+@pytest.mark.usefixtures("either_store")
 def test_of_two_runs_that_ignore_the_lock_only_one_commits(learn, tmp_path):
     learn("edits", write("e.csv", EDITS[:1000]))
     settings, steps = (
@@ -87,6 +90,7 @@ def test_of_two_runs_that_ignore_the_lock_only_one_commits(learn, tmp_path):
     assert [version["rows_total"] for version in Store().history("model")] == [1000, 2000]
 
 
+@pytest.mark.usefixtures("either_store")
 def test_runs_at_once_take_turns(learn):
     write("e.csv", EDITS)
     with ThreadPoolExecutor(4) as pool:
@@ -108,6 +112,7 @@ def slices(monkeypatch):
     return sizes
 
 
+@pytest.mark.usefixtures("either_store")
 def test_a_crash_in_a_backfill_costs_one_slice_and_makes_one_version(learn, slices):
     write("e.csv", EDITS)
     with pytest.raises(AssertionError, match="planted"):
@@ -121,12 +126,14 @@ def test_a_crash_in_a_backfill_costs_one_slice_and_makes_one_version(learn, slic
     assert load("model").predict(EDITS).equals(load("unbroken").predict(EDITS))
 
 
+@pytest.mark.usefixtures("either_store")
 def test_a_checkpoint_is_dropped_if_its_rows_were_rewritten(learn, slices):
     with pytest.raises(AssertionError, match="planted"):
         learn("edits", write("e.csv", EDITS), checkpoint_mb=0.02)
     assert learn("edits", write("e.csv", EDITS.reverse()))["rows_total"] == 2000
 
 
+@pytest.mark.usefixtures("either_store")
 def test_changed_settings_are_refused_and_refit_keeps_old_versions(learn):
     learn("edits", write("e.csv", EDITS))
     before = load("model").predict(EDITS)

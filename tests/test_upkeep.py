@@ -60,6 +60,26 @@ def test_a_feeds_rows_expire_once_learned_and_a_refit_says_so(learn):
     )
 
 
+def test_a_store_moves_to_postgresql_and_back_and_its_password_shows_nowhere(learn, new_database):
+    rows, options = rows_for("classify", 300)
+    options |= {"id": "id"}
+    learn("classify", write("t.csv", rows[:100].write_csv() + "bad\0row\n"), **options)
+    printed = headrace("backup", url := new_database()).stdout
+    printed += (
+        headrace("backup", url, status=2).stderr
+        + headrace("list", "--store", url + "x", status=1).stderr
+    )
+    assert (
+        "already has models" in printed and "does not exist" in printed and "hunter2" not in printed
+    )
+    result = learn("classify", write("t.csv", rows.reverse()), store=url, **options)
+    assert result["rows_learned"] == 200 and "hunter2" not in str(result)
+    learn("pca", "t.csv", "second", store=url)
+    headrace("backup", "back.db", "--store", url)
+    assert load("model", "back.db").predict(rows).equals(load("model", url).predict(rows))
+    assert Store("back.db").rejects("model") == Store().rejects("model") != []
+
+
 def test_a_backup_is_a_store_and_delete_leaves_no_trace(learn):
     rows, options = rows_for("topics", 200)
     learn("topics", write("t.csv", rows), **options)

@@ -19,8 +19,10 @@ def _die():
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-def _run(folder, kind, values, moment):
+def _run(folder, environment, kind, values, moment):
     os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(environment)
     storing.artifact_text = lambda history: ""
     steps = Steps()
     if isinstance(moment, float):
@@ -32,8 +34,10 @@ def _run(folder, kind, values, moment):
     steps.run(KINDS[kind].settings.parse(values))
 
 
-def start_run(kind, values, moment=None):
+def start_run(kind, values, moment=None, folder="."):
     """It dies after the task that `moment` names, or after that many seconds."""
-    process = PROCESSES.Process(target=_run, args=(os.getcwd(), kind, values, moment))
+    process = PROCESSES.Process(
+        target=_run, args=(os.path.abspath(folder), dict(os.environ), kind, values, moment)
+    )
     process.start()
     return process

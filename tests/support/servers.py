@@ -1,14 +1,19 @@
 """Servers on loopback: a scriptable mock, a real wiki, and `headrace serve`."""
 
+import importlib.util
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
+import tempfile
 import threading
 from contextlib import contextmanager
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from uuid import uuid4
 
 import requests
 
@@ -65,6 +70,34 @@ def local_wiki(folder):
     finally:
         process.terminate()
         process.wait()
+
+
+@contextmanager
+def postgresql():
+    """A server of its own. Yields a function that makes a new database and returns its URL."""
+    programs = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    need(programs and importlib.util.find_spec("psycopg"), "PostgreSQL and psycopg")
+    import psycopg
+
+    user, port = "postgres" if os.geteuid() == 0 else None, free_port()  # it refuses to run as root
+    with tempfile.TemporaryDirectory() as folder:
+        if user:
+            shutil.chown(folder, user)
+        run = partial(subprocess.run, check=True, user=user, cwd=folder, stdout=subprocess.DEVNULL)
+        run([programs[-1], "-D", "data", "-U", "ann", "-A", "trust", "-E", "UTF8", "--no-sync"])
+        control = [programs[-1].with_name("pg_ctl"), "-D", "data"]
+        run([*control, "-l", "log", "-o", f"-p {port} -h 127.0.0.1 -k {folder} -F", "start"])
+
+        def new_database():
+            name, server = f"store_{uuid4().hex}", f"postgresql://ann:hunter2@127.0.0.1:{port}"
+            with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+                connection.execute(f"CREATE DATABASE {name}")
+            return f"{server}/{name}"
+
+        try:
+            yield new_database
+        finally:
+            run([*control, "-m", "immediate", "stop"])
 
 
 class Editor:
