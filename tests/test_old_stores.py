@@ -26,10 +26,10 @@ def test_the_present_format_has_a_store():
 @pytest.mark.parametrize("kind", KINDS)
 def test_it_predicts_as_it_did_and_learns_only_what_is_new(learn, folder, kind):
     write(".headrace/headrace.db", lzma.decompress((folder / "store.db.xz").read_bytes()))
-    rows, expected = folder / f"{kind}.csv", pl.read_csv(folder / f"{kind}-predicted.csv")
-    assert_frame_equal(
-        load(kind).predict(pl.read_csv(rows)[140:]), expected, check_dtypes=False, rel_tol=1e-4
-    )
+    rows = folder / f"{kind}.csv"
+    predicted = load(kind).predict(pl.read_csv(rows)[140:])
+    expected = pl.read_csv(folder / f"{kind}-predicted.csv", schema_overrides=predicted.schema)
+    assert_frame_equal(predicted, expected, rel_tol=1e-4)
     result = learn(kind, rows, kind, **rows_for(kind, 1)[1])
     assert (result["live_version"], result["rows_learned"], result["rows_total"]) == (3, 20, 160)
     assert rollback(Store(), kind, 1)["rows_total"] == 100
