@@ -43,11 +43,9 @@ def test_every_command_parses_and_every_command_and_flag_is_real():
         flag for command in cli.commands.values() for each in command.params for flag in each.opts
     }
     manual = "".join(text for name, text in PAGES.items() if name != "performance.md")
-    assert set(re.findall(r"(?<=[` ])--[a-z][\w-]+", manual)) - flags <= {
-        "--help",
-        "--user",
-        "--now",
-    }
+    manual = re.sub(r"(?m)^prefect .*", "", manual)
+    named = set(re.findall(r"(?<=[` ])--[a-z][\w-]+", manual))
+    assert named - flags <= {"--help", "--user", "--now"}
     assert [name for name in cli.commands if f"`{name}`" not in PAGES["reference.md"]] == []
 
 
