@@ -17,6 +17,8 @@ SUITES = (
     "topics",
     "pca",
     "cluster",
+    "dask",
+    "h2o",
     "gate",
     "longevity",
 )

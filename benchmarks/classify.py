@@ -27,10 +27,7 @@ from sklearn.svm import LinearSVC
 from headrace.models import load
 
 from .common import DATA, Row, chain, scratch, speed_row, timed, to_model
-
-
-def newsgroups(split):
-    return pl.read_ndjson(DATA / f"20news-{split}.jsonl.gz").select("text", label="group")
+from .texts import newsgroups
 
 
 def our_accuracy(store, test):

@@ -36,6 +36,7 @@ from .common import (
     speed_row,
     timed,
 )
+from .texts import stretches
 
 TRAIN = DATA / "20news-train.jsonl.gz"
 
@@ -132,14 +133,10 @@ def instalments(posts, test, folder):
             )
 
 
-def scaling(posts, folder):
-    words = np.array(" ".join(posts["text"]).split(), object)
+def scaling(folder):
     runs = {}
     for count in (100_000, 1_000_000):
-        starts = np.random.default_rng(0).integers(len(words) - 60, size=count)
-        pl.DataFrame({"text": [" ".join(words[at : at + 60]) for at in starts]}).write_csv(
-            folder / "many.csv"
-        )
+        stretches(count).select("text").write_csv(folder / "many.csv")
         runs[count] = chain_in_process(
             "topics", folder / "many.csv", folder / f"{count}.db", topics=100
         )
@@ -170,4 +167,4 @@ def run():
         ]
         yield speed_row("Whole command, classic", ours, "the gensim script", script, 10)
         yield from instalments(posts, test, folder)
-        yield from scaling(posts, folder)
+        yield from scaling(folder)

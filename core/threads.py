@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -13,10 +14,14 @@ Output = TypeVar("Output")
 
 # Each thread holds a batch, so this also bounds memory.
 MAX_THREADS = 8
+# Set where something else, such as a Dask worker, already gives each core a job.
+has_one_thread = ContextVar("has_one_thread", default=False)
 
 
 def thread_count() -> int:
     """HEADRACE_THREADS, or else the cores that this process may use."""
+    if has_one_thread.get():
+        return 1
     if wanted := os.environ.get("HEADRACE_THREADS"):
         return max(1, int(wanted))
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()

@@ -1,12 +1,11 @@
 """Sorts rows into a thousand or so small cells, at the cost of measuring a few dozen distances."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from ..core.array import Array
 from ..core.jit import kernel
 from ..core.threads import map_at_once
+from .cells import Cells
 from .lloyd import LANES, as_panels, closest, standardise
 from .moments import floats
 from .weighted_kmeans import Points
@@ -14,14 +13,6 @@ from .weighted_kmeans import Points
 # Fixed, so that sums are added in one order on any number of threads.
 _PARTS = 4
 _FAR_SHARE = 0.002
-
-
-class Cells(NamedTuple):
-    """Groups of rows: their weights and means, and each column's squares about those means."""
-
-    weights: Array
-    means: Array
-    within: Array
 
 
 class CellTree:
@@ -50,17 +41,17 @@ class CellTree:
         # Sums are taken about each leaf's own centre, which keeps them precise.
         self._origins = self._leaves.transpose(0, 2, 1).reshape(-1, len(centre)) * scale + centre
         self._far = np.inf
-        self._clear()
-        distances = self.add(sample, np.empty(0))[1]
+        distances = self.sort(sample, np.empty(0), self.new_sums())[1]
         self._far = float(np.quantile(distances, 1 - _FAR_SHARE))
-        self._clear()
 
-    def _clear(self) -> None:
-        self._weights = np.zeros((_PARTS, len(self._origins)))
-        self._sums = np.zeros((_PARTS, *self._origins.shape))
-        self._squares = np.zeros((_PARTS, len(self._centre) + LANES))
+    def new_sums(self) -> list[Array]:
+        """Each leaf's weight and sums, and each column's squares, for `sort` to add to."""
+        shapes = [(len(self._origins),), self._origins.shape, (len(self._centre) + LANES,)]
+        return [np.zeros((_PARTS, *shape)) for shape in shapes]
 
-    def add(self, values: Array, weights: Array, may_refuse: bool = True) -> tuple[Array, Array]:
+    def sort(
+        self, values: Array, weights: Array, sums: list[Array], may_refuse: bool = True
+    ) -> tuple[Array, Array]:
         """Each row's leaf and squared distance. No `weights` means 1 each.
 
         A row that is further out than nearly all of the sample is refused, with leaf -1: it may
@@ -68,29 +59,22 @@ class CellTree:
         """
         values, far = floats(values), self._far if may_refuse else np.inf
         leaves, distances = np.empty(len(values), np.int32), np.empty(len(values), np.float32)
-        tree = (
-            self._centre,
-            self._factors,
-            self._branches,
-            self._leaves,
-            self._bounds,
-            self._origins,
-            far,
-        )
+        frame = self._centre, self._factors
+        tree = self._branches, self._leaves, self._bounds, self._origins
 
         def route(part: int) -> None:
             at = slice(len(values) * part // _PARTS, len(values) * (part + 1) // _PARTS)
-            totals = self._weights[part], self._sums[part], self._squares[part]
-            _route(values[at], weights[at], *tree, leaves[at], distances[at], *totals)
+            totals = sums[0][part], sums[1][part], sums[2][part]
+            _route(values[at], weights[at], *frame, *tree, far, leaves[at], distances[at], *totals)
 
         map_at_once(route, range(_PARTS))
         return leaves, distances
 
-    def cells(self) -> Cells:
+    def cells(self, sums: list[Array]) -> Cells:
         """One for each leaf, empty ones too."""
-        weights, sums = self._weights.sum(axis=0), self._sums.sum(axis=0)
-        offsets = sums / np.where(weights, weights, 1)[:, None]
-        within = self._squares.sum(axis=0)[: len(self._centre)] - (sums * offsets).sum(axis=0)
+        weights, totals, squares = (each.sum(axis=0) for each in sums)
+        offsets = totals / np.where(weights, weights, 1)[:, None]
+        within = squares[: len(self._centre)] - (totals * offsets).sum(axis=0)
         return Cells(weights, self._origins + offsets, within.clip(0))
 
 

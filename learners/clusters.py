@@ -1,6 +1,7 @@
 """K-means on a summary of every row seen."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -8,13 +9,14 @@ from ..core.array import Array
 from ..core.types import Json, State
 from .cluster_count import choose_k
 from .components import Axes
-from .row_summary import Blocks, RowSummary
+from .parts import Part, Parts
+from .row_summary import RowSummary
 from .weighted_kmeans import Fit, Points, group_means, nearest
 
 METHODS = ("summary", "full", "minibatch")
 AUTO_RANGE = (2, 20)
 # A fresh start replaces the present centres only if it lowers the inertia by this share.
-_WORTH_MOVING = 0.003
+WORTH_MOVING = 0.003
 _CORRECTIONS = 8
 _MOST_FULL_STEPS = 100
 _MINIBATCH_ROWS = 1024
@@ -36,6 +38,17 @@ class Space:
         if self.basis is None:
             return nearest(values, centres, self.scale, self.mean)
         return nearest(self.of(values), self.of(centres))
+
+    def sums(self, centres: Array, values: Array, weights: Array) -> Array:
+        """A row for each centre: the weight of the rows that are nearest to it, then their sum."""
+        offsets = np.nan_to_num(values - self.mean, copy=False)
+        labels = self.nearest(values, centres)[0]
+        masses, means = group_means(offsets, weights, labels, len(centres))
+        return np.column_stack([masses, masses[:, None] * (means + self.mean)])
+
+    def sums_of_part(self, centres: Array, part: Part) -> Array:
+        sums = np.zeros((len(centres), 1 + len(self.mean)))
+        return sum((self.sums(centres, rows, np.ones(len(rows))) for rows in part.blocks()), sums)
 
 
 @dataclass(frozen=True)
@@ -66,13 +79,16 @@ class Clusters:
         self.choice: Json = state.get("choice", {})
         self.space = Space(*state.get("space", (np.zeros(width), np.ones(width))))
 
-    def learn(self, blocks: Blocks, n_rows: int, axes: Axes | None = None) -> None:
+    def summarise(self, parts: Parts, axes: Axes | None = None) -> None:
+        """Take in rows, and leave the centres as they are."""
+        self.summary.add(parts)
+        mean, basis = self.summary.mean_and_deviations()[0], axes.components if axes else None
+        self.space = Space(mean, self.summary.scale(), basis)
+
+    def learn(self, parts: Parts, axes: Axes | None = None) -> None:
         """With `axes`, which must cover these rows too, cluster along those components."""
         summary, options, earlier = self.summary, self._options, self.summary.cells
-        summary.add(blocks, n_rows)
-        self.space = Space(
-            summary.mean_and_deviations()[0], summary.scale(), axes.components if axes else None
-        )
+        self.summarise(parts, axes)
         random = np.random.default_rng([options.seed, summary.n_rows])
         cells = summary.cells
         if axes:
@@ -84,9 +100,9 @@ class Clusters:
         labels = self._fit_cells(within, random)
         self.centres = group_means(cells.means, cells.weights, labels, labels.max() + 1)[1]
         if options.method == "full":
-            self._pass_over_rows(blocks, earlier.means, earlier.weights)
+            self._pass_over_rows(parts, earlier.means, earlier.weights)
         elif options.method == "minibatch":
-            self._follow_minibatches(blocks, before, random)
+            self._follow_minibatches(parts, before, random)
         for _ in range(_CORRECTIONS if options.method == "summary" else 0):
             self.centres = self._measure(within)
         self._measure(within)
@@ -124,7 +140,7 @@ class Clusters:
             if present == k:
                 stayed = cells.settle(self.space.of(self.centres) / unit)
                 gain = stayed.inertia - fit.inertia
-                fit = fit if gain > _WORTH_MOVING * (fit.inertia + within / unit**2) else stayed
+                fit = fit if gain > WORTH_MOVING * (fit.inertia + within / unit**2) else stayed
         labels: Array = np.unique(fit.labels, return_inverse=True)[1]
         return labels
 
@@ -164,39 +180,29 @@ class Clusters:
         self.sizes *= whole.sum() / self.sizes.sum()
         return np.where(is_sound[:, None], corrected, np.where(whole[:, None] > 0, means, centres))
 
-    def _sums(self, values: Array, weights: Array) -> tuple[Array, Array]:
-        labels = self.space.nearest(values, self.centres)[0]
-        offsets = np.nan_to_num(values - self.space.mean, copy=False)
-        masses, means = group_means(offsets, weights, labels, len(self.centres))
-        return masses, masses[:, None] * (means + self.space.mean)
-
-    def _pass_over_rows(self, blocks: Blocks, earlier: Array, earlier_weights: Array) -> None:
+    def _pass_over_rows(self, parts: Parts, earlier: Array, earlier_weights: Array) -> None:
         """Lloyd's iterations on the new rows themselves, beside the cells of the earlier ones."""
         for _ in range(_MOST_FULL_STEPS):
-            masses, sums = self._sums(earlier, earlier_weights)
-            for block in blocks():
-                added = self._sums(block, np.ones(len(block)))
-                masses, sums = masses + added[0], sums + added[1]
             before = self.centres
-            self.centres = np.where(
-                masses[:, None] > 0, sums / masses.clip(1e-300)[:, None], before
-            )
+            found = self.space.sums(before, earlier, earlier_weights)
+            found = sum(parts.map(partial(self.space.sums_of_part, before)), found)
+            masses, sums = found[:, :1], found[:, 1:]
+            self.centres = np.where(masses > 0, sums / masses.clip(1e-300), before)
             moved = np.square(self.space.of(self.centres) - self.space.of(before)).sum()
             if moved <= 1e-6 * np.square(self.space.of(self.summary.sample)).sum(axis=1).mean():
                 break
 
-    def _follow_minibatches(
-        self, blocks: Blocks, before: Array, random: np.random.Generator
-    ) -> None:
+    def _follow_minibatches(self, parts: Parts, before: Array, random: np.random.Generator) -> None:
         """Sculley's update: each centre is the running mean of the rows that it has been given."""
         counts = np.zeros(len(self.centres))
         if len(before) == len(self.centres):
             self.centres, counts = before, self.sizes.copy()
-        for block in blocks():
+        for block in parts.blocks():
             for rows in np.array_split(
                 random.permutation(len(block)), -(-len(block) // _MINIBATCH_ROWS)
             ):
-                masses, sums = self._sums(block[rows], np.ones(len(rows)))
+                found = self.space.sums(self.centres, block[rows], np.ones(len(rows)))
+                masses, sums = found[:, 0], found[:, 1:]
                 counts += masses
                 self.centres = (
                     self.centres + (sums - masses[:, None] * self.centres) / counts.clip(1)[:, None]

@@ -1,7 +1,7 @@
 """Principal components that stay current, and keep their signs."""
 
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -82,6 +82,7 @@ class Components:
         state: State | None = None,
     ) -> None:
         self._wanted, self._is_scaled = wanted, is_scaled
+        self.empty = partial(Components, width, wanted, method, is_scaled, nonzeros, seed)
         is_narrow = width <= MOST_EXACT_COLUMNS
         self.method = {"auto": "exact" if is_narrow else "randomized"}.get(method, method)
         self._nonzeros = min(width, nonzeros or max(3, width // 10))
@@ -99,6 +100,10 @@ class Components:
 
     def add(self, values: Array) -> None:
         self.summary.add(values)
+        self._is_stale = True
+
+    def merge(self, later: "Components") -> None:
+        self.summary.merge(later.summary)  # type: ignore[arg-type]
         self._is_stale = True
 
     @property
@@ -124,28 +129,32 @@ class Components:
             spectrum, directions = values[::-1].clip(0), vectors.T[::-1]
         freedom = max(1, n_rows - 1)
         spectrum, total = spectrum[:n_rows] / freedom, float((squares / scale**2).sum() / freedom)
-        enough = np.searchsorted(np.cumsum(spectrum), self._wanted * total, side="right") + 1
-        count = min(
-            len(spectrum), int(self._wanted if self._wanted >= 1 else enough if total else 1)
-        )
+        count = count_to_keep(spectrum, total, self._wanted)
         components, variances = directions[:count], spectrum[:count]
         if self.method == "sparse":
             factor = np.sqrt(spectrum)[:, None] * directions[: len(spectrum)]
             components, variances = sparse_loadings(factor, count, self._nonzeros)
-        return Axes(summary.mean.copy(), scale, self.signed(components), variances, total, spectrum)
-
-    def signed(self, components: Array) -> Array:
-        """Each agrees with its forerunner. One with none has its largest loading positive."""
-        rows = np.arange(len(components))
-        leanings = components[rows, np.abs(components).argmax(axis=1)]
-        if self._axes is not None and self._axes.total_variance:
-            likeness = components @ self._axes.components.T
-            nearest = likeness[rows, np.abs(likeness).argmax(axis=1)]
-            own = np.pad(likeness.diagonal(), (0, len(rows) - min(likeness.shape)))
-            leanings = np.where(
-                np.abs(own) > 0.3, own, np.where(np.abs(nearest) > 0.3, nearest, leanings)
-            )
-        return np.where(leanings[:, None] < 0, -components, components) + 0.0
+        components = signed(components, self._axes)
+        return Axes(summary.mean.copy(), scale, components, variances, total, spectrum)
 
     def to_state(self) -> State:
         return {"summary": self.summary.to_state(), "axes": asdict(self.axes)}
+
+
+def count_to_keep(spectrum: Array, total: float, wanted: float) -> int:
+    enough = np.searchsorted(np.cumsum(spectrum), wanted * total, side="right") + 1
+    return min(len(spectrum), int(wanted if wanted >= 1 else enough if total else 1))
+
+
+def signed(components: Array, before: Axes | None) -> Array:
+    """Each agrees with its forerunner. One with none has its largest loading positive."""
+    rows = np.arange(len(components))
+    leanings = components[rows, np.abs(components).argmax(axis=1)]
+    if before is not None and before.total_variance:
+        likeness = components @ before.components.T
+        nearest = likeness[rows, np.abs(likeness).argmax(axis=1)]
+        own = np.pad(likeness.diagonal(), (0, len(rows) - min(likeness.shape)))
+        leanings = np.where(
+            np.abs(own) > 0.3, own, np.where(np.abs(nearest) > 0.3, nearest, leanings)
+        )
+    return np.where(leanings[:, None] < 0, -components, components) + 0.0

@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..core.array import Array
 from .clusters import AUTO_RANGE, METHODS, Clusters, Options
 from .identities import kept_in_place, match_greedily, overlaps
+from .parts import Part, Parts
 from .validation import dense_blocks, numeric_rows, numeric_tags
 
 
@@ -114,7 +115,7 @@ class StreamingKMeans(
             self.state_ = Clusters(X.shape[1], options)
         state = self.state_
         cells, centres = state.summary.cells, state.centres
-        state.learn(partial(dense_blocks, X), X.shape[0])
+        state.learn(Parts([Part(partial(dense_blocks, X), X.shape[0])]))
         if len(centres):
             before, after = (
                 state.space.nearest(cells.means, c)[0] for c in (centres, state.centres)

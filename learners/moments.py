@@ -71,6 +71,25 @@ class Moments:
             self._sums, self._products = self._sums + sums, _added(self._products, products)
         self.n_rows += len(values)
 
+    def merge(self, other: Self) -> None:
+        self.shift = np.where(np.isnan(self.shift), other.shift, self.shift)
+        # About this shift, each cell that the other had is larger by its column's step.
+        step, products = np.nan_to_num(other.shift - self.shift), other._products.copy()
+        present, sums_beside, both_present = (
+            np.full(len(step), other.n_rows),
+            other._sums[:, None],
+            other.n_rows,
+        )
+        if len(products) > 1:
+            empty = products[2].diagonal()
+            present, sums_beside = present - empty, sums_beside - products[1]
+            both_present = present[:, None] - empty + products[2]
+            products[1] += step[:, None] * (empty - products[2])
+        crossed = sums_beside * step
+        products[0] += crossed + crossed.T + both_present * np.outer(step, step)
+        self._sums = self._sums + other._sums + present * step
+        self._products, self.n_rows = _added(self._products, products), self.n_rows + other.n_rows
+
     def _offsets(self) -> Array:
         empty = self._products[2].diagonal() if len(self._products) > 1 else 0
         offsets: Array = self._sums / np.maximum(self.n_rows - empty, 1)

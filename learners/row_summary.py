@@ -1,23 +1,22 @@
 """Every row ever seen, as a bounded number of small weighted cells and a sample."""
 
-from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ..core.array import Array
 from ..core.types import State
-from .cell_tree import Cells, CellTree
+from .cell_tree import CellTree
+from .cells import Cells, joined
 from .hashing import row_draws
 from .moments import present_means
+from .parts import Part, Parts
 from .scaler import usable_scale
-from .weighted_kmeans import group_means
-
-Blocks = Callable[[], Iterable[Array]]
 
 _ROWS_PER_LEAF = 12
 _MOST_FAR_CELLS = 4_000_000
 _FAR_LEAVES = 256
-_BULK = 3
 
 
 class RowSummary:
@@ -40,14 +39,15 @@ class RowSummary:
         self._keys: Array = state.get("keys", np.zeros(0))
 
     def mean_and_deviations(self) -> tuple[Array, Array]:
-        return _mean_and_deviations(self.cells)
+        return self.cells.mean_and_deviations()
 
     def scale(self) -> Array:
         mean, deviations = self.mean_and_deviations()
         return usable_scale(deviations, mean) if self._is_scaled else np.ones(len(mean))
 
-    def add(self, blocks: Blocks, n_rows: int) -> None:
-        """`blocks` is called twice: to sample the rows, and to sort them all into cells."""
+    def add(self, parts: Parts) -> None:
+        """The rows are read twice: to sample them, and to sort them all into cells."""
+        n_rows = parts.n_rows
         random = np.random.default_rng([self._seed, self.n_rows])
         n_leaves = self._most_cells // (1 + (n_rows > 200_000))
         # Few enough rows are cells as they are. Otherwise the tree grows on rows of its own:
@@ -57,7 +57,7 @@ class RowSummary:
         others = random.choice(
             n_rows, 0 if is_few else min(n_rows, _ROWS_PER_LEAF * n_leaves), replace=False
         )
-        drawn = _gather(blocks, np.concatenate([rows, others]))
+        drawn = parts.gather(np.concatenate([rows, others]))
         old = self.cells._replace(
             weights=self.cells.weights * np.exp(-self._decay * n_rows),
             within=self.cells.within * np.exp(-self._decay * n_rows),
@@ -65,21 +65,15 @@ class RowSummary:
         centre, scale = self._frame(old, drawn, n_rows)
         drawn = np.where(np.isnan(drawn), centre, drawn)
         if is_few:
-            parts = [Cells(self._weights(rows, n_rows), drawn, np.zeros(len(centre)))]
+            new = Cells(_weights(rows, n_rows, self._decay), drawn, np.zeros(len(centre)))
             homes = np.arange(n_rows)
         else:
             tree = CellTree(drawn[len(rows) :], n_leaves, centre, scale, random)
-            parts, homes = self._sort_into_cells(
-                blocks, n_rows, rows, tree, (centre, scale, random)
-            )
-        joined = Cells(
-            np.concatenate([part.weights for part in (old, *parts)]),
-            np.concatenate([part.means for part in (old, *parts)]),
-            np.sum([part.within for part in (old, *parts)], axis=0),
-        )
-        if not np.isfinite(joined.within).all():
+            seed = int(random.integers(2**32))
+            new, homes = _Sorter(tree, centre, scale, rows, n_rows, self._decay, seed).sort(parts)
+        if not np.isfinite(new.within).all():
             raise ValueError("Input X contains infinity or a value too large.")
-        self.cells, places = _reduced(joined, self._most_cells, centre, scale)
+        self.cells, places = joined([old, new]).reduced(self._most_cells, centre, scale)
         keys = np.concatenate([self._keys, keys])
         homes = places[np.concatenate([self.sample_cells, homes + len(old.weights)])]
         kept = np.argsort(np.where(homes < 0, np.inf, keys))[
@@ -98,63 +92,20 @@ class RowSummary:
         rows = rows[np.argsort(keys[rows])]
         return rows, keys[rows]
 
-    def _weights(self, rows: Array, n_rows: int) -> Array:
-        weights: Array = np.exp(-self._decay * (n_rows - 1 - rows))
-        return weights
-
     def _frame(self, old: Cells, drawn: Array, n_rows: int) -> tuple[Array, Array]:
         """About the mean and scale that all rows will have. The mean fills empty cells."""
         if np.isinf(drawn).any():
             raise ValueError("Input X contains infinity or a value too large.")
         means = present_means(drawn)
-        means = np.where(np.isnan(means), _mean_and_deviations(old)[0], means)
+        means = np.where(np.isnan(means), old.mean_and_deviations()[0], means)
         squares = np.nansum(np.square(drawn - means), axis=0) * n_rows / len(drawn)
         both = Cells(
             np.append(old.weights, n_rows), np.vstack([old.means, means]), old.within + squares
         )
-        mean, deviations = _mean_and_deviations(both)
+        mean, deviations = both.mean_and_deviations()
         return mean, usable_scale(deviations, mean) if self._is_scaled else np.full(
             len(mean), deviations.max() or 1
         )
-
-    def _sort_into_cells(
-        self,
-        blocks: Blocks,
-        n_rows: int,
-        sampled: Array,
-        tree: CellTree,
-        frame: tuple[Array, Array, np.random.Generator],
-    ) -> tuple[list[Cells], Array]:
-        """The cells, and the cell of each `sampled` row. Rows that are far out get their own."""
-        homes, order = np.empty(len(sampled), np.int64), np.argsort(sampled)
-        far_parts: list[Cells] = []
-        waiting: list[tuple[Array, Array]] = []
-        n_cells = len(tree.cells().weights)
-
-        def note_homes(rows: Array, cells: Array) -> None:
-            span = order[slice(*np.searchsorted(sampled, [rows[0], rows[-1] + 1], sorter=order))]
-            at = np.searchsorted(rows, sampled[span])
-            found = rows[at] == sampled[span]
-            homes[span[found]] = cells[at[found]]
-
-        def place_far_rows() -> None:
-            rows, values = map(np.concatenate, zip(*waiting, strict=True))
-            waiting.clear()
-            own = CellTree(values[frame[2].permutation(len(values))[:4096]], _FAR_LEAVES, *frame)
-            leaves = own.add(values, self._weights(rows, n_rows), may_refuse=False)[0]
-            note_homes(rows, leaves + n_cells + sum(len(part.weights) for part in far_parts))
-            far_parts.append(own.cells())
-
-        start = 0
-        for block in blocks():
-            rows = np.arange(start, start := start + len(block))
-            leaves = tree.add(block, self._weights(rows, n_rows) if self._decay else np.empty(0))[0]
-            note_homes(rows, leaves)
-            if len(far := np.flatnonzero(leaves < 0)):
-                waiting.append((rows[far], block[far]))
-            if waiting and (start == n_rows or sum(v.size for _, v in waiting) > _MOST_FAR_CELLS):
-                place_far_rows()
-        return [tree.cells(), *far_parts], homes
 
     def to_state(self) -> State:
         return {
@@ -166,57 +117,73 @@ class RowSummary:
         }
 
 
-def _gather(blocks: Blocks, rows: Array) -> Array:
-    order, start, parts = np.sort(rows), 0, []
-    for block in blocks():
-        first, end = np.searchsorted(order, [start, start + len(block)])
-        parts.append(block[order[first:end] - start].astype(np.float64))
-        start += len(block)
-    return np.concatenate(parts)[np.searchsorted(order, rows)]
+def _weights(rows: Array, n_rows: int, decay: float) -> Array:
+    weights: Array = np.exp(-decay * (n_rows - 1 - rows))
+    return weights
 
 
-def _mean_and_deviations(cells: Cells) -> tuple[Array, Array]:
-    total = cells.weights.sum() or 1
-    mean = cells.weights @ cells.means / total
-    return mean, np.sqrt((cells.weights @ np.square(cells.means - mean) + cells.within) / total)
+class _Sorted(NamedTuple):
+    """One part's rows in the tree's leaves, and those that lie far out in cells of their own."""
+
+    leaves: Cells
+    far: list[Cells]
+    # Each sampled row's cell, counting the leaves first; -1 for a row of another part.
+    homes: Array
 
 
-def _reduced(cells: Cells, most: int, centre: Array, scale: Array) -> tuple[Cells, Array]:
-    """At most `most` cells, and where each given one went; -1 if it weighed nothing."""
-    used = cells.weights > 1e-12 * cells.weights.max()
-    places = np.where(used, np.cumsum(used) - 1, -1)
-    weights, means, within = cells.weights[used], cells.means[used], cells.within
-    while len(weights) > most:
-        targets = np.unique(
-            _cheapest_merges((means - centre) / scale, weights, len(weights) - most),
-            return_inverse=True,
-        )[1]
-        merged, offsets = group_means(means - centre, weights, targets, targets.max() + 1)
-        within = within + weights @ np.square(means - centre - offsets[targets])
-        weights, means, places = merged, offsets + centre, np.where(places < 0, -1, targets[places])
-    return Cells(weights, means, within), places
+@dataclass(frozen=True)
+class _Sorter:
+    tree: CellTree
+    centre: Array
+    scale: Array
+    sampled: Array
+    n_rows: int
+    decay: float
+    seed: int
 
+    def sort(self, parts: Parts) -> tuple[Cells, Array]:
+        """The cells, and the cell of each sampled row."""
+        found = parts.map(self._sort_part)
+        leaves, far, homes = next(found)
+        n_leaves = len(leaves.weights)
+        for later in found:
+            earlier_far = sum(len(cells.weights) for cells in far)
+            homes = np.maximum(homes, later.homes + earlier_far * (later.homes >= n_leaves))
+            both = joined([leaves, later.leaves])
+            leaves, far = both.merged(np.tile(np.arange(n_leaves), 2), self.centre), far + later.far
+        return joined([leaves, *far]), homes
 
-def _cheapest_merges(points: Array, weights: Array, count: int) -> Array:
-    """The cell that each joins, which for all but about `count` of them is itself.
+    def _sort_part(self, part: Part) -> _Sorted:
+        sampled, sums = self.sampled, self.tree.new_sums()
+        random = np.random.default_rng([self.seed, part.first_row])
+        homes, order = np.full(len(sampled), -1), np.argsort(sampled)
+        far_cells: list[Cells] = []
+        waiting: list[tuple[Array, Array]] = []
 
-    The cost is Ward's with the root of the weights, so that a small, distant cluster stays apart.
-    """
-    norms, inverse = np.square(points).sum(axis=1), (1 / weights).astype(np.float32)
-    # A heavy cell lies near the middle of things, and would go on to swallow its neighbours.
-    bulk = (weights / weights.mean() / _BULK).astype(np.float32)
-    partners, costs = np.empty(len(points), np.int64), np.empty(len(points))
-    for start in range(0, len(points), 256):
-        own = np.arange(start, min(start + 256, len(points)))
-        found = (norms[own, None] - 2 * points[own] @ points.T + norms).astype(np.float32)
-        found /= np.sqrt(inverse[own, None] + inverse)
-        found *= np.maximum(1, bulk[own, None] + bulk)
-        found[own - start, own] = np.inf
-        partners[own], costs[own] = found.argmin(axis=1), found.min(axis=1)
-    targets, is_target = np.arange(len(points)), np.zeros(len(points), bool)
-    # Only the cheaper part, since pairs that name each other make one merge and not two.
-    for cell in np.argsort(costs, kind="stable")[: 2 * count].tolist():
-        partner = targets[partners[cell]]
-        if count and not is_target[cell] and partner != cell:
-            targets[cell], is_target[partner], count = partner, True, count - 1
-    return targets
+        def note_homes(rows: Array, cells: Array) -> None:
+            span = order[slice(*np.searchsorted(sampled, [rows[0], rows[-1] + 1], sorter=order))]
+            at = np.searchsorted(rows, sampled[span])
+            found = rows[at] == sampled[span]
+            homes[span[found]] = cells[at[found]]
+
+        def place_far_rows() -> None:
+            rows, values = map(np.concatenate, zip(*waiting, strict=True))
+            waiting.clear()
+            some = values[random.permutation(len(values))[:4096]]
+            tree = CellTree(some, _FAR_LEAVES, self.centre, self.scale, random)
+            weights, own = _weights(rows, self.n_rows, self.decay), tree.new_sums()
+            before = sums[0].shape[1] + sum(len(cells.weights) for cells in far_cells)
+            note_homes(rows, before + tree.sort(values, weights, own, may_refuse=False)[0])
+            far_cells.append(tree.cells(own))
+
+        for start, block in part.numbered():
+            rows = np.arange(start, start + len(block))
+            weights = _weights(rows, self.n_rows, self.decay) if self.decay else np.empty(0)
+            note_homes(rows, leaves := self.tree.sort(block, weights, sums)[0])
+            if len(far := np.flatnonzero(leaves < 0)):
+                waiting.append((rows[far], block[far]))
+            if sum(values.size for _, values in waiting) > _MOST_FAR_CELLS:
+                place_far_rows()
+        if waiting:
+            place_far_rows()
+        return _Sorted(self.tree.cells(sums), far_cells, homes)

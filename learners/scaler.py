@@ -57,6 +57,15 @@ class RunningScaler:
         self.means[:] = origin + step
         self.squares[:] += (squares - sums * step).clip(0)
 
+    def merge(self, other: Self) -> None:
+        step, share = (
+            other.means - self.means,
+            other.counts / np.maximum(self.counts + other.counts, 1),
+        )
+        self.squares[:] += other.squares + step**2 * self.counts * share
+        self.means[:] += step * share
+        self.counts[:] += other.counts
+
     def record_and_scale(self, values: Array) -> Array:
         """Scale each row by the moments up to and including it."""
         scaled = np.zeros(values.shape, np.float32)

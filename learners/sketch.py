@@ -1,5 +1,6 @@
 """The leading directions of rows that come in parts, in memory linear in their width."""
 
+from copy import deepcopy
 from typing import Self
 
 import numpy as np
@@ -42,26 +43,37 @@ class Sketch:
         for part in np.array_split(floats(values), -(-len(values) // self.block_rows)):
             self._add_block(part)
 
+    def merge(self, other: Self) -> None:
+        before = deepcopy(self.columns)
+        self.columns.merge(other.columns)
+        earlier = [self._recentred(self.rows, before), self._recentred(other.rows, other.columns)]
+        self.n_rows += other.n_rows
+        self._compress(np.vstack(earlier), self.rows[:0])
+
     def _add_block(self, values: Array) -> None:
-        rank, is_randomized, is_scaled, seed = self._settings
-        before, unseen = self.mean.copy(), self.columns.counts == 0
+        before = deepcopy(self.columns)
         self.columns.record(values)
-        n_before, self.n_rows = self.n_rows, self.n_rows + len(values)
+        self.n_rows += len(values)
+        self._compress(self._recentred(self.rows, before), values)
+
+    def _recentred(self, rows: Array, columns: RunningScaler) -> Array:
+        """Rows that were centred on the means of `columns`, and one more that makes up for it."""
+        return np.vstack([rows, np.sqrt(columns.counts) * (columns.means - self.mean)])
+
+    def _compress(self, centred: Array, values: Array) -> None:
+        rank, is_randomized, is_scaled, seed = self._settings
         deviations = np.sqrt(self.columns.squares / self.n_rows)
         # Even unscaled, values are brought near 1, to be safe as float32.
         scale = (
             usable_scale(deviations, self.mean)
             if is_scaled
-            else np.full(len(before), deviations.max() or 1)
+            else np.full(len(deviations), deviations.max() or 1)
         )
         stack = np.empty(
-            (len(self.rows) + 1 + len(values), len(scale)),
-            np.float32 if is_randomized else np.float64,
+            (len(centred) + len(values), len(scale)), np.float32 if is_randomized else np.float64
         )
-        stack[: len(self.rows)] = self.rows / scale
-        # The earlier rows were centred on the earlier mean.
-        stack[len(self.rows)] = np.sqrt(n_before) * np.where(unseen, 0, before - self.mean) / scale
-        _standardise(values, self.mean, 1 / scale, stack[len(self.rows) + 1 :])
+        stack[: len(centred)] = centred / scale
+        _standardise(floats(values), self.mean, 1 / scale, stack[len(centred) :])
         if is_randomized and rank < min(stack.shape) // 2:
             from sklearn.utils.extmath import randomized_svd
 

@@ -1,7 +1,7 @@
 """A topic model that keeps learning in bounded memory."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -89,6 +89,32 @@ def _spare_topics(n_topics: int) -> int:
     return int(np.clip(n_topics // 3, 2, 12))
 
 
+class Settled(NamedTuple):
+    """Documents' words x topics counts, but for the few that may join the rehearsed sample."""
+
+    counts: Array
+    n_documents: int
+    are_left: Array
+    draws_left: Array
+
+
+class Settler(NamedTuple):
+    """What it takes to learn documents that are like earlier ones, anywhere and many at once."""
+
+    counts: Array
+    alpha: Array
+    eta: float
+    tolerance: float
+    highest_draw: np.uint64
+
+    def settle(self, documents: Any, random: np.random.Generator) -> Settled:
+        draws = random.integers(2**64, size=documents.shape[0], dtype=np.uint64)
+        are_left, chunk = draws <= self.highest_draw, Chunk(documents)
+        chunk.start(self.counts, self.counts, self.alpha, self.eta, sweeps=2)
+        chunk.refine(_QUICK_SWEEPS, self.tolerance, learn_priors=False)
+        return Settled(chunk.tally(~are_left), int((~are_left).sum()), are_left, draws[are_left])
+
+
 class RehearsingTopics(Topics):
     """Collapsed variational LDA.
 
@@ -128,7 +154,22 @@ class RehearsingTopics(Topics):
             moved_rows(self._settled, sources),
         )
 
-    def update(self, documents: Any, n_topics: int, explore: bool) -> None:
+    def settler(self) -> Settler:
+        return Settler(self.counts, self.alpha, self.eta, self._tolerance, self._highest_draw())
+
+    def absorb(self, settled: Settled) -> None:
+        """The caller must then `update` with the documents that were left, and their draws."""
+        self.counts, self._settled = self.counts + settled.counts, self._settled + settled.counts
+        self.n_documents += settled.n_documents
+
+    def _highest_draw(self) -> np.uint64:
+        """Once the sample is full, a higher one would let new documents crowd it."""
+        is_full = 0 < len(self._draws) < self.n_documents
+        return self._draws.max() if is_full else np.uint64(2**64 - 1)
+
+    def update(
+        self, documents: Any, n_topics: int, explore: bool, draws: Array | None = None
+    ) -> None:
         random = np.random.default_rng([self._seed, self.n_documents])
         together = (
             sparse.vstack([self.rehearsed, documents], "csr") if len(self._draws) else documents
@@ -158,21 +199,22 @@ class RehearsingTopics(Topics):
         most = self._most_sweeps - self.sweeps if explore or not n_old else _QUICK_SWEEPS
         self.sweeps += chunk.refine(most, self._tolerance, learn_priors=True)
         self.alpha, self.eta = chunk.alpha.copy(), chunk.eta
-        self._keep_sample(chunk, together, settled, documents.shape[0])
+        if draws is None:
+            draws = row_draws(self._seed, self.n_documents, documents.shape[0])
+        self._keep_sample(chunk, together, settled, draws)
 
-    def _keep_sample(self, chunk: Chunk, together: Any, settled: Array, n_new: int) -> None:
-        draws = np.concatenate([self._draws, row_draws(self._seed, self.n_documents, n_new)])
+    def _keep_sample(self, chunk: Chunk, together: Any, settled: Array, new_draws: Array) -> None:
+        draws = np.concatenate([self._draws, new_draws])
         order = np.argsort(draws)
         # One more for each document, so that empty ones are bounded too.
         fits = np.cumsum(np.diff(together.indptr)[order] + 1) <= _REHEARSED_ENTRIES
-        if len(self._draws) < self.n_documents and len(self._draws):
-            fits &= draws[order] <= self._draws.max()  # or new documents would crowd the sample
+        fits &= draws[order] <= self._highest_draw()
         stays = np.zeros(len(draws), bool)
         stays[order[fits]] = True
         self._settled = _rounded(settled + chunk.tally(~stays))
         self.counts = _rounded(self._settled + chunk.tally(stays))
         self.rehearsed, self._draws, self.stayed = together[stays], draws[stays], stays
-        self.n_documents += n_new
+        self.n_documents += len(new_draws)
 
     def to_state(self) -> State:
         return {

@@ -8,6 +8,7 @@ import polars as pl
 
 from ..core.array import Array
 from ..core.types import Json, State
+from ..core.workers import HERE
 from ..sources.columns import Column
 from ..sources.delivery import Piece
 from ..sources.reader import Chunk
@@ -73,6 +74,9 @@ class Model(ABC):
         self.fresh = Sample(self.settings.seed, state["fresh"] if state else None)
         # Ids below this were given out by some version, perhaps not this one's forebear.
         self.first_free_id = 0
+        self.workers = HERE
+        # For an engine that must fit afresh: all the rows that have been learned.
+        self.kept_rows: list[Batches] = []
 
     def begin_run(self) -> None:
         """Clear the tally."""
@@ -84,6 +88,10 @@ class Model(ABC):
         """Offer rows to the samples."""
         self.sample.add(batch, size, groups)
         self.fresh.add(batch, min(size // 2, _FRESH_ROWS))
+
+    def remember_parts(self, parts: list[Batches], size: int) -> None:
+        self.sample.add_parts(parts, size, self.workers)
+        self.fresh.add_parts(parts, min(size // 2, _FRESH_ROWS), self.workers)
 
     @abstractmethod
     def learn(self, batches: Batches, live: Any) -> int:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -21,6 +20,8 @@ class Batches:
 
     folder: str
     sizes: tuple[int, ...]
+    # In a part, the rows of the parts before it.
+    first_row: int = 0
 
     @property
     def rows(self) -> int:
@@ -28,6 +29,22 @@ class Batches:
 
     def path(self, number: int) -> Path:
         return Path(self.folder, str(number))
+
+    def parts(self, most: int) -> list["Batches"]:
+        """Runs of batches with about as many bytes each. None is empty."""
+        sizes, ends = np.array(self.sizes), np.cumsum(weights := self._bytes())
+        places = (ends - weights // 2 - 1) * most // ends[-1]
+        return [
+            Batches(
+                self.folder, tuple((sizes * is_own).tolist()), int(sizes[: is_own.argmax()].sum())
+            )
+            for is_own in places == np.unique(places[sizes > 0])[:, None]
+        ]
+
+    def _bytes(self) -> Array:
+        return np.array(
+            [size and self.path(at).stat().st_size for at, size in enumerate(self.sizes)]
+        )
 
     def read(self, number: int, columns: list[str] | None = None) -> pl.DataFrame:
         # Through Arrow, which maps the file and does not check our own text again.
@@ -46,28 +63,14 @@ class Batches:
         for number in random.permutation(np.flatnonzero(self.sizes)):
             yield self.read(number, columns)
 
-    def mixed(
-        self, random: np.random.Generator, columns: list[str], rounds: int | None = None
-    ) -> Iterator[pl.DataFrame]:
+    def mixed(self, random: np.random.Generator, columns: list[str]) -> Iterator[pl.DataFrame]:
         """Every row once, in rounds that each draw evenly from all the batches.
 
         So a sorted source reads like a shuffled one. Within a round, rows keep their order.
         """
-        numbers = [number for number, size in enumerate(self.sizes) if size]
-        total = sum(self.path(number).stat().st_size for number in numbers)
-        rounds = min(rounds or -(-total // _ROUND_BYTES), self.rows)
-        seed = random.integers(2**32)
-        for turn in range(rounds):
-            parts = []
-            for number in numbers:
-                batch = self.read(number, columns)
-                parts.append(
-                    batch[_dealt(batch.height, rounds, turn, [seed, number])]
-                    if rounds > 1
-                    else batch
-                )
-            if (mixed := pl.concat(parts, rechunk=True)).height:
-                yield mixed
+        rounds = min(-(-int(self._bytes().sum()) // _ROUND_BYTES), self.rows)
+        deal = Deal(columns, rounds, int(random.integers(2**32)))
+        return filter(len, (deal.rows(range(turn, turn + 1), self) for turn in range(rounds)))
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         done = 0
@@ -78,11 +81,24 @@ class Batches:
                 report_progress("Learning", done, self.rows)
 
 
-def _dealt(rows: int, rounds: int, turn: int, seed: list[Any]) -> Array:
-    """One row from each stretch of `rounds` rows. A random offset in each defeats any pattern."""
-    starts = np.arange(0, rows, rounds)
-    picks = (
-        starts + (np.random.default_rng(seed).integers(rounds, size=len(starts)) + turn) % rounds
-    )
-    dealt: Array = picks[picks < rows]
-    return dealt
+@dataclass(frozen=True)
+class Deal:
+    """Gives each round one row from each stretch of `rounds` rows."""
+
+    columns: list[str]
+    rounds: int
+    seed: int
+
+    def rows(self, turns: range, batches: Batches) -> pl.DataFrame:
+        dealt = []
+        for number in np.flatnonzero(batches.sizes).tolist():
+            batch = batches.read(number, self.columns)
+            if len(turns) < self.rounds:
+                starts = np.arange(0, batch.height, self.rounds)[:, None]
+                # A random offset in each stretch defeats any pattern.
+                random = np.random.default_rng([self.seed, number])
+                offsets = random.integers(self.rounds, size=starts.shape) + np.array(turns)
+                picks = starts + offsets % self.rounds
+                batch = batch[picks[picks < batch.height]]
+            dealt.append(batch)
+        return pl.concat(dealt, rechunk=True)

@@ -1,6 +1,7 @@
 """A table's number columns as one matrix."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -8,7 +9,9 @@ import polars as pl
 from ..core.array import Array
 from ..core.errors import InputError
 from ..core.types import Json
+from ..core.workers import Workers
 from ..learners.components import Components
+from ..learners.parts import Part, Parts
 from ..learners.sketch import Sketch
 from ..sources.columns import Column
 from ..sources.delivery import Piece
@@ -113,6 +116,10 @@ def numbers_of(batch: pl.DataFrame) -> Array:
 
 def number_blocks(batches: Batches) -> Iterator[Array]:
     return map(numbers_of, batches)
+
+
+def number_parts(parts: list[Batches], workers: Workers) -> Parts:
+    return Parts([Part(partial(number_blocks, p), p.rows, p.first_row) for p in parts], workers)
 
 
 def picture(points: Array, groups: Sequence[object]) -> Json:

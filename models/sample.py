@@ -1,14 +1,16 @@
 """A bounded sample of the rows that a model has learned."""
 
 import io
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
 
 from ..core.array import Array
 from ..core.types import State
+from ..core.workers import Workers
 from ..learners.hashing import row_draws
+from .batches import Batches
 
 _DRAW = "sample draw"
 
@@ -66,6 +68,20 @@ class Sample:
         if sum(map(len, self._waiting)) >= size:
             self._settle()
 
+    def add_parts(self, parts: list[Batches], size: int, workers: Workers) -> None:
+        """Like `add` for all their rows. Only those that are likely to stay leave the workers."""
+        self._size, rows = size, sum(part.rows for part in parts)
+        # So many draws lie below this that a shortfall would take eight standard deviations.
+        enough = int(min(2**64 - 1, 2**64 * (size + 8 * size**0.5 + 64) / rows))
+        work = partial(_low_draws, self._seed, self.rows_seen, min(enough, self._highest_draw()))
+        self._waiting += filter(len, map(array_to_frame, workers.map(work, parts)))
+        self.rows_seen += rows
+        self._settle()
+
+    def _highest_draw(self) -> int:
+        is_full = self._drawn.height >= self._size
+        return int(self._drawn[_DRAW][self._size - 1]) if is_full else 2**64 - 1
+
     def forget(self) -> None:
         """From now on, sample only the rows still to come."""
         self._drawn, self._waiting = pl.DataFrame(), []
@@ -77,8 +93,7 @@ class Sample:
     def _lowest(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Those rows that may belong in the sample, lowest draw first."""
         draws = rows[_DRAW].to_numpy()
-        bar = self._drawn[_DRAW][self._size - 1] if self._drawn.height >= self._size else 2**64 - 1
-        kept = np.flatnonzero(draws <= bar)
+        kept = np.flatnonzero(draws <= self._highest_draw())
         kept = kept[np.argsort(draws[kept])[: self._size]]
         if self._groups:
             column, least = self._groups
@@ -94,6 +109,16 @@ class Sample:
     def to_state(self) -> State:
         self._settle()
         return {"rows_seen": self.rows_seen, "rows": frame_to_array(self._drawn)}
+
+
+def _low_draws(seed: int, rows_seen: int, highest: int, part: Batches) -> Array:
+    found, start = [], rows_seen + part.first_row
+    for batch in part:
+        draws = row_draws(seed, start, batch.height)
+        kept = np.flatnonzero(draws <= highest)
+        found.append(batch[kept].with_columns(pl.Series(_DRAW, draws[kept])))
+        start += batch.height
+    return frame_to_array(pl.concat(found, how="diagonal_relaxed"))
 
 
 def _joined(frames: list[pl.DataFrame]) -> pl.DataFrame:

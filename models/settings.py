@@ -18,6 +18,8 @@ class Settings(SourceOptions):
     kind: ClassVar[str]
     # Changing one of these would change what a stored model means.
     fixed: ClassVar[tuple[str, ...]] = ("id", "ignore", "seed")
+    # These hold secrets, or concern only one run.
+    unrecorded: ClassVar[tuple[str, ...]] = ("store", "refit", "notify")
 
     name: str | None = Field(None, pattern=r"^\w[\w.-]*$", max_length=100)
     """The model's name. By default, the kind and the source's name."""
@@ -112,9 +114,13 @@ class Settings(SourceOptions):
         )
         return self.name or f"{self.kind}-{stem[:80].strip('-')}"
 
+    @property
+    def refits(self) -> bool:
+        """Whether each run fits afresh on all the rows, which the store must then keep."""
+        return False
+
     def for_the_record(self) -> Json:
-        """What a version stores: no secrets, and nothing that concerns only one run."""
-        values = self.model_dump(mode="json", exclude={"store", "refit", "notify"})
+        values = self.model_dump(mode="json", exclude=set(self.unrecorded))
         return values | {"source": identity(self.source), "name": self.model_name}
 
     def refuse_changes(self, stored: Json) -> None:

@@ -23,6 +23,7 @@ from sqlalchemy import (
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from ..core.errors import InputError, StoreError
+from ..core.extras import need_extra
 from ..core.secrets import identity, reveal, scrub
 from ..core.types import Json
 from .tables import REVISION, metadata
@@ -135,12 +136,9 @@ def _engine(location: str) -> Engine:
         # The driver's own transactions leave out reads and schema changes, so we begin ours.
         options = {"timeout": _BUSY_SECONDS, "isolation_level": None}
         return engine(URL.create("sqlite", database=location), connect_args=options)
+    need_extra("postgres", "psycopg", "A PostgreSQL store")
     try:
         return engine(make_url(reveal(location)).set(drivername="postgresql+psycopg"))
-    except ImportError:
-        raise InputError(
-            'A PostgreSQL store needs an extra. In Headrace\'s folder, run: pip install ".[postgres]"'
-        ) from None
     except (ArgumentError, ValueError):
         raise InputError(f"{identity(location)} is not a valid address for a store.") from None
 

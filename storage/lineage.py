@@ -8,6 +8,7 @@ from ..core.types import Json
 from . import tables
 from .database import pack_json
 from .records import Head
+from .retention import ancestry
 from .store import Store
 from .writing import advance, clear_pending
 
@@ -57,27 +58,28 @@ def batch_files(store: Store, head: Head, version: int) -> Iterator[tuple[str, b
             yield row.name, row.data
 
 
+def learned_versions(store: Store, head: Head, version: int) -> list[int]:
+    with store.database.transaction() as connection:
+        return sorted(ancestry(connection, head, [version]))
+
+
 def make_live(store: Store, head: Head, version: int, position: Json, skip: bool) -> None:
     """Later batches are undone, to be read again from `position`, or else with `skip`, left out."""
     versions, batches = tables.versions, tables.batches
     statuses = batch_statuses(store, head)
-    query = select(versions.c.version, versions.c.parent, versions.c.includes, versions.c.held)
     with store.database.transaction(write=True) as connection:
         advance(connection, head, live_version=version, position=pack_json(position))
         clear_pending(connection, head)
-        known = {row.version: row for row in connection.execute(query.where(head.owns(versions)))}
-        inside: set[int] = set()
-        step = version
-        while step:
-            inside |= {step, *known[step].includes}
-            step = known[step].parent
+        inside = ancestry(connection, head, [version])
+        held = select(versions.c.version, versions.c.held).where(head.owns(versions))
+        were_held = {row.version for row in connection.execute(held) if row.held}
         for number, status in statuses.items():
             if number in inside:
                 changed = "learned"
             elif status == "undone" or (number > version and not skip):
                 changed = "undone"
             else:
-                changed = "held" if known[number].held else "skipped"
+                changed = "held" if number in were_held else "skipped"
             if changed != status:
                 connection.execute(
                     update(batches).where(head.owns(batches, number)).values(status=changed)

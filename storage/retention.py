@@ -55,5 +55,36 @@ def _prune_states(connection: Connection, head: Head, live: int | None, budget: 
         if size > budget or count > _MOST_KEPT:
             size, count = size - row.bytes, count - 1
             dropped.append(row.version)
-    for table in (states, tables.artifacts, tables.batch_files) if dropped else ():
-        connection.execute(delete(table).where(head.owns(table), table.c.version.in_(dropped)))
+    if dropped:
+        for table in (states, tables.artifacts):
+            connection.execute(delete(table).where(head.owns(table), table.c.version.in_(dropped)))
+        _prune_rows(connection, head)
+
+
+def _prune_rows(connection: Connection, head: Head) -> None:
+    """A batch's rows go with its state, unless H2O needs them to carry on from a kept version."""
+    states, versions, files = tables.states, tables.versions, tables.batch_files
+    kept = select(states.c.version).where(head.owns(states))
+    spare = select(files.c.version).where(head.owns(files), files.c.version.not_in(kept))
+    if unowned := set(connection.scalars(spare.distinct())):
+        query = select(versions.c.version, versions.c.settings).where(
+            head.owns(versions), versions.c.version.in_(kept)
+        )
+        refitted = [
+            row.version for row in connection.execute(query) if row.settings.get("engine") == "h2o"
+        ]
+        unneeded = unowned - ancestry(connection, head, refitted)
+        connection.execute(delete(files).where(head.owns(files), files.c.version.in_(unneeded)))
+
+
+def ancestry(connection: Connection, head: Head, heirs: list[int]) -> set[int]:
+    """The versions whose batches any of these has learned, themselves included."""
+    versions = tables.versions
+    query = select(versions.c.version, versions.c.parent, versions.c.includes)
+    known = {row.version: row for row in connection.execute(query.where(head.owns(versions)))}
+    found: set[int] = set()
+    for step in heirs:
+        while step:
+            found |= {step, *known[step].includes}
+            step = known[step].parent
+    return found

@@ -99,7 +99,7 @@ batches = Table(
     Column("rows", BigInteger, nullable=False),
 )
 
-# The preprocessed rows of a batch that was held.
+# The preprocessed rows of a batch that was held, or that H2O will need again.
 batch_files = Table(
     "batch_files",
     metadata,

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
+from uuid import uuid4
 
 from ..core.errors import InputError
 from ..core.secrets import conceal, identity
@@ -66,8 +67,9 @@ class Workspace:
         with FileLock(self.lock_of(model)):
             scratch = self.folder("scratch") / self.lock_of(model).name
             shutil.rmtree(scratch, ignore_errors=True)
-            scratch.mkdir()
+            # Under a new name, so that a cluster's late job for a dead run writes nothing here.
+            (own := scratch / uuid4().hex[:8]).mkdir(parents=True)
             try:
-                yield scratch
+                yield own
             finally:
                 shutil.rmtree(scratch, ignore_errors=True)

@@ -68,7 +68,7 @@ def commit_version(
         connection.execute(update(batches).where(included).values(status="learned"))
         for name, data in leavings.batch_files:
             connection.execute(insert(tables.batch_files), key | {"name": name, "data": data})
-            size += len(data)
+            size += len(data) if version.held else 0  # learned rows outlive their state
         rows: list[tuple[Table, Json]] = [
             (tables.versions, {"created_at": now(), **asdict(version)}),
             (

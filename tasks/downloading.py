@@ -1,5 +1,6 @@
 """download: finds what is new past the stored position."""
 
+import math
 from functools import partial
 from pathlib import Path
 
@@ -17,8 +18,15 @@ def download(run: Run) -> NewRows:
 
     def find() -> Delivery:
         inbox = partial(Inbox, store, run.head)
+        # A fit on all the rows cannot be resumed, so it has no use for slices.
+        whole = {"checkpoint_mb": math.inf} if run.settings.refits else {}
         return find_new_rows(
-            run.settings, Path(run.scratch), run.position, run.settings.id, cache, inbox
+            run.settings.model_copy(update=whole),
+            Path(run.scratch),
+            run.position,
+            run.settings.id,
+            cache,
+            inbox,
         )
 
     with run.timing("download"):

@@ -8,23 +8,19 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
 from ..core.array import Array
 from ..core.errors import InputError
 from ..core.progress import report_progress
-from ..core.threads import map_in_order
 from ..core.types import Json
-from ..models.base import Features
 from ..models.batches import Batches
 from ..models.kinds import find_kind
-from ..sources.arrays import as_text, row_hashes
-from ..sources.columns import Column
 from ..sources.delivery import Piece
-from ..sources.reader import group_pieces, read_chunk
+from ..sources.reader import group_pieces
 from ..storage.records import Leavings
 from .handles import Candidate, NewRows, Prepared
 from .run import Run
+from .spooling import Spooler, write_batch
 
 # This few bad rows never fail a run that has more good ones.
 _ALWAYS_TOLERATED = 3
@@ -48,10 +44,10 @@ def preprocess(
         if schema is None and part.pieces:
             schema = features_class.infer(run.settings, part.pieces, notes)
         spool = _Spool(Batches(str(folder), ()), part.rejects)
-        if schema is not None:
+        if schema is not None and part.pieces:
             # There are no more rows than lines, so a hopeless file can be given up early.
             most = totals.rows_read + sum(piece.lines for piece in part.pieces)
-            for _ in spool.fill(features_class(run.settings, schema), part.pieces):
+            for _ in spool.fill(run, schema, part.pieces):
                 if len(spool.rejects) > _WORTH_STOPPING:
                     _refuse_too_many(run, len(spool.rejects), most, spool.rejects[0])
         totals = replace(
@@ -81,33 +77,13 @@ class _Spool:
         self.rejects = list(rejects)
         self.ids: list[Array] = []
 
-    def fill(self, features: Features, pieces: list[Piece]) -> Iterator[None]:
+    def fill(self, run: Run, schema: Json, pieces: list[Piece]) -> Iterator[None]:
         """Pauses after each batch."""
-        id_column = features.settings.id
-        columns = features.columns(training=True)
-        if id_column:
-            columns = [c for c in columns if c.name != id_column] + [Column(id_column, "text")]
-
-        def prepare(job: tuple[int, list[Piece]]) -> tuple[int, list[Json], Array | None]:
-            chunk = read_chunk(job[1], columns)
-            batch, kept, side = features.build(chunk, training=True)
-            if side is not None:
-                side.write_ipc(self.batches.path(job[0]).with_suffix(".side"))
-            kept = np.ones(batch.height, bool) if kept is None else kept
-            ids = None
-            if id_column:
-                text = as_text(chunk.frame[id_column]).str.strip_chars().fill_null("")
-                for row in np.flatnonzero(kept & (text == "").to_numpy()):
-                    chunk.problems.setdefault(int(row), f'the id column "{id_column}" is empty')
-                ids = row_hashes(text.to_frame())
-            kept = kept & chunk.good()
-            batch = batch if kept.all() else batch.filter(kept)
-            batch.write_ipc(self.batches.path(job[0]))
-            return batch.height, chunk.rejects(), None if ids is None else ids[kept]
-
+        run.workers.must_reach(pieces[0].path)
+        spooler = Spooler(run.settings, schema, self.batches)
         groups = list(group_pieces(pieces))
         sizes = []
-        for size, rejects, ids in map_in_order(prepare, enumerate(groups)):
+        for size, rejects, ids in run.workers.map_small(spooler.spool, enumerate(groups)):
             sizes.append(size)
             self.rejects += rejects
             self.ids += [] if ids is None else [ids]
@@ -128,10 +104,7 @@ class _Spool:
         masks = np.split(keep, np.cumsum(self.batches.sizes)[:-1])
         for number, mask in enumerate(masks):
             if mask.any() and not mask.all():
-                batch: pl.DataFrame = self.batches.read(number).filter(mask)
-                # A new file, since the batch may be a view of the old one.
-                self.batches.path(number).unlink()
-                batch.write_ipc(self.batches.path(number))
+                write_batch(self.batches.read(number).filter(mask), self.batches.path(number))
         self.batches = replace(self.batches, sizes=tuple(int(mask.sum()) for mask in masks))
         self.ids = [hashes[is_new].astype("<u8")]
 

@@ -5,7 +5,7 @@ import glob
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -13,9 +13,12 @@ from pathlib import Path
 from polars.exceptions import PolarsError
 
 from ..core.errors import InputError, StoreError
+from ..core.extras import need_extra
 from ..core.secrets import identity
 from ..core.types import Json
+from ..core.workers import HERE, Workers
 from ..models.base import Model
+from ..models.dask_settings import DaskSettings
 from ..models.loading import restore
 from ..models.settings import Settings
 from ..sources.addresses import anchored, source_type
@@ -33,6 +36,7 @@ class Run:
         self.settings = settings
         self.scratch = str(scratch)
         self.location, self.store = store.location, store
+        self.cluster = ExitStack()
         self.seconds: dict[str, float] = {}
         self.head: Head = store.claim(settings.model_name, settings.kind)
         self.source = identity(anchored(settings.source, os.getcwd()))
@@ -49,7 +53,8 @@ class Run:
 
     def __getstate__(self) -> Json:
         """What was opened for this process stays in it."""
-        return {key: value for key, value in vars(self).items() if key not in ("store", "live")}
+        opened = ("store", "live", "workers", "cluster")
+        return {key: value for key, value in vars(self).items() if key not in opened}
 
     @cached_property
     def store(self) -> Store:
@@ -59,6 +64,16 @@ class Run:
     def live(self) -> Model | None:
         """The version that this run continues. It must stay as it is."""
         return self.restore_parent()
+
+    @cached_property
+    def workers(self) -> Workers:
+        """A cluster is started or joined only once there are rows for it."""
+        if not (isinstance(self.settings, DaskSettings) and self.settings.dask):
+            return HERE
+        need_extra("dask", "prefect_dask", "--dask")
+        from .dask_workers import dask_workers
+
+        return self.cluster.enter_context(dask_workers(self.settings.dask, self.scratch))
 
     @property
     def signature(self) -> Json:
@@ -132,8 +147,11 @@ def open_run(settings: Settings) -> Iterator[Run]:
     """Wait for the model's turn, and hold it until the block ends."""
     try:
         store = Store(settings.store)
-        with store.turn(settings.model_name) as scratch:
-            yield Run(settings, scratch, store)
+        with (
+            store.turn(settings.model_name) as scratch,
+            (run := Run(settings, scratch, store)).cluster,
+        ):
+            yield run
     except (OSError, PolarsError) as error:
         # Polars passes on the system's words, and not its number.
         if not any(

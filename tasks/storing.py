@@ -15,7 +15,7 @@ from ..storage.writing import commit_position, commit_version
 from .handles import Evaluation
 from .preprocessing import leavings
 from .run import Run
-from .waiting import packed_files
+from .stored_rows import packed_files
 
 
 def store(run: Run, evaluation: Evaluation) -> Json:
@@ -73,7 +73,7 @@ def _commit(run: Run, evaluation: Evaluation, position: Json, left: Leavings) ->
     }
     version.seconds["store"] = time.perf_counter() - started
     snapshot = Snapshot(FORMAT, totals.schema, position, Path(candidate.state).read_bytes())
-    if version.held:
+    if version.held or run.settings.refits:
         left = left._replace(batch_files=packed_files(candidate.slices))
     retention = Retention(run.settings.keep_mb, run.settings.keep_days)
     commit_version(opened.database, run.head, version, snapshot, left, artifacts, retention)

@@ -8,12 +8,13 @@ from pathlib import Path
 from ..models.base import Model
 from ..models.batches import Batches
 from ..models.loading import restore
+from ..storage.lineage import learned_versions
 from ..storage.state_format import pack_state
 from ..storage.writing import save_checkpoint
 from .handles import Candidate, Prepared
 from .preprocessing import leavings
 from .run import Run
-from .waiting import waiting_slices
+from .stored_rows import stored_slices
 
 
 def train(run: Run, prepared: Prepared, candidate: Candidate | None = None) -> Candidate:
@@ -31,14 +32,18 @@ def train(run: Run, prepared: Prepared, candidate: Candidate | None = None) -> C
             assert totals.schema is not None
             data = Path(state).read_bytes() if state else run.parent_state()
             model = restore(run.settings, totals.schema, data)
-            model.first_free_id = run.first_free_id
+            _equip(model, run)
             if state is None:
                 model.begin_run()
-            learned = model.learn(prepared.batches, run.live)
+            learned = _learn(model, run, prepared.batches)
             totals, state = (
                 replace(totals, rows_learned=totals.rows_learned + learned),
                 _save(run, model),
             )
+            if run.settings.refits and run.parent:
+                rows = sum(batches.rows for batches in model.kept_rows)
+                note = f"H2O cannot continue a model, so it was fitted again on all {rows:,} rows."
+                totals = replace(totals, notes=[*totals.notes, note])
         if prepared.number + 1 < prepared.new_rows.slices:
             save_checkpoint(
                 run.store.database,
@@ -54,16 +59,29 @@ def train(run: Run, prepared: Prepared, candidate: Candidate | None = None) -> C
 
 def learn_waiting(run: Run, candidate: Candidate, own: Sequence[Batches]) -> Candidate:
     """The live version, after the batches of `candidate.includes` in order, and then `own`."""
-    model, live = run.restore_parent(), run.live
+    model = run.restore_parent()
     assert model is not None
-    model.first_free_id = run.first_free_id
+    _equip(model, run)
     model.begin_run()
     model.accept_change()
-    waiting = (part for version in candidate.includes for part in waiting_slices(run, version))
-    waited = sum(model.learn(batches, live) for batches in waiting if batches.rows)
-    learned = sum(model.learn(batches, live) for batches in own if batches.rows)
+    waiting = (part for version in candidate.includes for part in stored_slices(run, version))
+    waited = sum(_learn(model, run, batches) for batches in waiting if batches.rows)
+    learned = sum(_learn(model, run, batches) for batches in own if batches.rows)
     totals = replace(candidate.totals, rows_learned=learned, rows_waited=waited)
     return replace(candidate, state=_save(run, model), totals=totals)
+
+
+def _equip(model: Model, run: Run) -> None:
+    model.first_free_id, model.workers = run.first_free_id, run.workers
+    if run.settings.refits and run.parent:
+        versions = learned_versions(run.store, run.head, run.parent)
+        model.kept_rows = [part for version in versions for part in stored_slices(run, version)]
+
+
+def _learn(model: Model, run: Run, batches: Batches) -> int:
+    if run.settings.refits:
+        model.kept_rows.append(batches)
+    return model.learn(batches, run.live)
 
 
 def _save(run: Run, model: Model) -> str:

@@ -1,6 +1,5 @@
 """The K-means model."""
 
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -18,8 +17,9 @@ from ..batches import Batches
 from ..drift import Profile
 from ..exports import fitted_kmeans, fitted_pca, numeric_pipeline
 from ..gate import Objection, older_rows, spoiled_fit
-from ..numeric import NumericFeatures, add_all, furthest_columns, number_blocks, numbers_of, picture
+from ..numeric import NumericFeatures, add_all, furthest_columns, number_parts, numbers_of, picture
 from .description import cautions, changes, describe_clusters
+from .on_h2o import refit_on_h2o
 
 # A cluster continues an old one if it has at least this share of that one's rows.
 _SAME_CLUSTER = 0.34
@@ -60,10 +60,9 @@ class ClusterModel(Model):
         self.identities.events = []
 
     def learn(self, batches: Batches, live: Self | None) -> int:
-        for batch in batches:
-            self.remember(batch, self.features.sample_rows)
+        self.remember_parts(parts := batches.parts(self.workers.count), self.features.sample_rows)
         if self.reduction:
-            add_all(self.reduction, batches)
+            self.workers.feed(self.reduction, add_all, parts)
         clusters = self.clusters
         cells = clusters.summary.cells
         before = (
@@ -71,11 +70,12 @@ class ClusterModel(Model):
             if len(clusters.centres)
             else None
         )
-        clusters.learn(
-            partial(number_blocks, batches),
-            batches.rows,
-            self.reduction.axes if self.reduction else None,
-        )
+        rows = number_parts(parts, self.workers)
+        if self.settings.refits:
+            clusters.summarise(rows)
+            refit_on_h2o(clusters, self.kept_rows, self._options, self.settings.h2o)
+        else:
+            clusters.learn(rows, self.reduction.axes if self.reduction else None)
         self._follow(cells.means, cells.weights, before)
         self._served = float(live.squared_distances(self.fresh.rows).mean()) if live else None
         return batches.rows

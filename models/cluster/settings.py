@@ -41,3 +41,11 @@ class ClusterSettings(NumericSettings):
                 f"expected a number from 1 to {MOST_CLUSTERS}, a range such as 4..12, or auto"
             )
         return text.replace("-", "..")
+
+    def _lacking_in_engine(self) -> str | None:
+        given = {
+            "--pca": self.pca,
+            "--half-life": self.half_life,
+            f"--method {self.method}": self.method != "summary",
+        }
+        return next((option for option, value in given.items() if value and self.refits), None)

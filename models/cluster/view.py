@@ -23,7 +23,7 @@ def _blocks(history: list[Json]) -> list[Block]:
     across, up = model["picture_axes"]
     blocks += caution_blocks(model) + event_blocks(history)
     blocks.append(Plot("A sample of rows, by cluster", across, up, model["picture"], "points"))
-    if choice:
+    if "curve" in choice:
         blocks.append(choice_plot("The elbow", choice, "k", "inertia"))
         blocks.append(choice_plot("The silhouette", choice, "k", "silhouette"))
     if len(model["columns"]) <= 10:

@@ -16,6 +16,7 @@ from ..drift import Profile
 from ..exports import fitted_pca, numeric_pipeline
 from ..gate import Objection, older_rows, spoiled_fit
 from ..numeric import NumericFeatures, add_all, furthest_columns, numbers_of, picture
+from .on_h2o import H2oComponents
 
 # Three matrices of this width take 2.4 GB.
 _MOST_EXACT_COLUMNS = 10_000
@@ -36,15 +37,20 @@ class PcaModel(Model):
                 "Use --method randomized."
             )
         options = (settings.method, settings.scale, settings.nonzeros, settings.seed)
-        self.components = Components(
-            width, settings.components, *options, state and state["components"]
+        stored = state and state["components"]
+        self.components = (
+            H2oComponents(width, settings, stored)
+            if settings.refits
+            else Components(width, settings.components, *options, stored)
         )
         self._served: float | None = state["served"] if state else None
 
     def learn(self, batches: Batches, live: Self | None) -> int:
-        for batch in batches:
-            self.remember(batch, self.features.sample_rows)
-        add_all(self.components, batches)
+        self.remember_parts(parts := batches.parts(self.workers.count), self.features.sample_rows)
+        if isinstance(self.components, H2oComponents):
+            self.components.refit(batches, self.kept_rows)
+        else:
+            self.workers.feed(self.components, add_all, parts)
         self._served = float(live.errors(self.fresh.rows).mean()) if live else None
         return batches.rows
 

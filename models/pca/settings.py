@@ -15,8 +15,10 @@ class PcaSettings(NumericSettings):
 
     components: float = Field(0.95, gt=0)
     """A count, or below 1, the share of the variance to keep."""
-    method: Literal["auto", "exact", "randomized", "incremental", "sparse"] = "auto"
-    """auto is exact up to 1,500 columns, and randomized beyond."""
+    method: Literal["auto", "exact", "randomized", "incremental", "sparse", "power", "glrm"] = (
+        "auto"
+    )
+    """auto is exact up to 1,500 columns, and randomized beyond. power and glrm are H2O's."""
     whiten: bool = False
     """Give each component's scores a variance of 1."""
     nonzeros: int | None = Field(None, ge=1)
@@ -28,3 +30,7 @@ class PcaSettings(NumericSettings):
         if value > 1 and not value.is_integer():
             raise ValueError("expected a whole number, or a share between 0 and 1")
         return value
+
+    def _lacking_in_engine(self) -> str | None:
+        lacking = ("incremental", "sparse") if self.refits else ("power", "glrm")
+        return f"--method {self.method}" if self.method in lacking else None

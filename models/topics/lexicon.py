@@ -1,5 +1,7 @@
 """Counts of the terms and pairs met so far, in bounded space, and the vocabulary chosen from them."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 
@@ -9,6 +11,7 @@ from ...core.types import State
 from ...learners.hashing import combine
 from ...learners.key_table import key_table, place_of
 from ...sources.arrays import list_buffers
+from ..batches import Batches
 from ..sample import array_to_frame, frame_to_array
 from .vocabulary import Vocabulary
 
@@ -37,19 +40,39 @@ class Lexicon:
     def __init__(self, max_terms: int, is_classic: bool, state: State | None) -> None:
         self._max_terms, self._is_classic = max_terms, is_classic
         self.n_documents: int = state["n_documents"] if state else 0
-        empty = {
+        self.empty = partial(Lexicon, max_terms, is_classic, None)
+        # The keys of the documents that were added since this was opened.
+        self.n_keys = 0
+        schemas = {
             "terms": _TERMS,
             "pairs": _TERMS | {"first": pl.UInt64, "second": pl.UInt64},
             "spellings": {"key": pl.UInt64, "word": pl.String, "uses": pl.Int64},
         }
         self._tables = {
             name: [array_to_frame(state[name]) if state else pl.DataFrame(schema=schema)]  # type: ignore[arg-type]
-            for name, schema in empty.items()
+            for name, schema in schemas.items()
         }
 
-    def add(self, batch: pl.DataFrame, spellings: pl.DataFrame) -> None:
+    def add(self, batches: Batches) -> None:
+        for batch, spellings in batches.with_sides():
+            self._add_batch(batch, spellings)
+        self._sum_up()
+
+    def merge(self, later: "Lexicon") -> None:
+        last = pl.col("last") + self.n_documents
+        for name, tables in later._tables.items():
+            self._tables[name] += [
+                t if name == "spellings" else t.with_columns(last) for t in tables
+            ]
+        self.n_documents, self.n_keys = (
+            self.n_documents + later.n_documents,
+            self.n_keys + later.n_keys,
+        )
+        self._sum_up(_MERGE_ROWS)
+
+    def _add_batch(self, batch: pl.DataFrame, spellings: pl.DataFrame) -> None:
         indptr, tokens = list_buffers(batch["keys"])
-        self.n_documents += batch.height
+        self.n_documents, self.n_keys = self.n_documents + batch.height, self.n_keys + len(tokens)
         for name in ("terms",) if self._is_classic else ("terms", "pairs"):
             keys, documents, places = _count_documents(indptr, tokens, name == "pairs")
             found = {"key": keys, "documents": documents, "heat": documents * 1.0}
@@ -59,14 +82,13 @@ class Lexicon:
                 counted = counted.filter(documents > (len(keys) > _MOST_PAIRS))
             self._tables[name].append(counted)
         self._tables["spellings"].append(spellings)
-        if (
-            sum(table.height for tables in self._tables.values() for table in tables[1:])
-            > _MERGE_ROWS
-        ):
-            self._merge()
+        self._sum_up(_MERGE_ROWS)
 
-    def _merge(self) -> None:
-        """Sum what was added, and keep the most frequent and the most recent."""
+    def _sum_up(self, least_rows: int = 0) -> None:
+        """Sum what was added, if that is enough rows, and keep the most frequent and most recent."""
+        added = [table.height for tables in self._tables.values() for table in tables[1:]]
+        if not added or sum(added) < least_rows:
+            return
         cooled = pl.col("heat") * 0.5 ** (
             (pl.col("last").max().over("key") - pl.col("last")) / _HALF_LIFE
         )
@@ -92,7 +114,7 @@ class Lexicon:
         return pl.col("heat") * 0.5 ** ((self.n_documents - pl.col("last")) / _HALF_LIFE)
 
     def vocabulary(self) -> Vocabulary:
-        self._merge()
+        self._sum_up()
         (terms,), (pairs,), (spellings,) = self._tables.values()
         least, most = pruning_limits(self.n_documents, self._is_classic)
         terms = terms.join(spellings.unique("key", keep="first").drop("uses"), "key")

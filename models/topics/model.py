@@ -1,6 +1,6 @@
 """The topic model: a growing vocabulary, topics with lasting ids, and scores on held-out text."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -15,11 +15,19 @@ from ...learners import topic_scores as scores
 from ...learners.gensim_topics import GensimHdp, GensimLda, as_lda_model
 from ...learners.identities import Identities, match_greedily
 from ...learners.topic_count import choose_topic_count
-from ...learners.topics import Inference, RehearsingTopics, Topics, chunk_entries, moved_rows
+from ...learners.topics import (
+    Inference,
+    RehearsingTopics,
+    Settled,
+    Settler,
+    Topics,
+    chunk_entries,
+    moved_rows,
+)
 from ...sources.arrays import list_column
 from ..agreement import agreement
 from ..base import Model
-from ..batches import Batches
+from ..batches import Batches, Deal
 from ..drift import Profile
 from ..gate import Objection
 from ..sample import array_to_frame, frame_to_array, sample_rows
@@ -34,6 +42,8 @@ _MOST_HELD_OUT = 1000
 _MOST_FOR_RUN_SHARE = 3000
 _MOST_DESCRIBED = 5000
 _HDP_LIMIT = 50
+# Only the first rounds of a slice start new topics. The others need not follow one another.
+_EXPLORING_ROUNDS = 2
 # Limits on `likeness`.
 _SAME_TOPIC = 0.6
 _UNCHANGED = 0.85
@@ -85,22 +95,30 @@ class TopicsModel(Model):
         random = np.random.default_rng([self.settings.seed, self.sample.rows_seen])
         before, names_before = self.vocabulary, self._short_names()
         chances_before = self.topics.word_chances()
-        n_tokens = self._survey(batches)
+        n_keys = self._survey(parts := batches.parts(self.workers.count))
         sources = before.numbers_of(self.vocabulary)
         self.topics.move_words(sources)
         if isinstance(self.topics, RehearsingTopics):
             self.topics.rehearsed = self.vocabulary.counts(self._rehearsed)
         n_topics = self._topic_count()
         # About half of a document's keys are entries; the others repeat, or are rare or breaks.
-        n_rounds = -(-n_tokens // (2 * chunk_entries(n_topics)))
-        held = None
-        for turn, batch in enumerate(batches.mixed(random, ["keys"], max(1, n_rounds))):
+        n_rounds = int(np.clip(-(-n_keys // (2 * chunk_entries(n_topics))), 1, batches.rows))
+        deal = Deal(["keys"], n_rounds, int(random.integers(2**32)))
+        held, turn = None, 0
+        while turn < n_rounds:
             report_progress("Learning", turn, n_rounds)
-            if held is None:
+            is_exploring = turn < _EXPLORING_ROUNDS or held is None or not len(self.topics.alpha)
+            if isinstance(self.topics, RehearsingTopics) and not is_exploring:
+                turns = range(turn, turn := min(n_rounds, turn + len(parts)))
+                self._settle(self.topics, deal, turns, parts)
+                continue
+            turns = range(turn, turn := turn + 1)
+            batch = pl.concat(self.workers.map(partial(deal.rows, turns), parts), rechunk=True)
+            if held is None and batch.height:
                 batch = batch[random.permutation(batch.height)]
                 n_held = min(_MOST_HELD_OUT, -(-batch.height // 10), batch.height - (live is None))
                 held, probe, batch = batch[:n_held], batch[:_MOST_FOR_RUN_SHARE], batch[n_held:]
-            self._update(batch, n_topics, explore=turn < 2)
+            self._update(batch, n_topics, is_exploring)
         assert held is not None
         if len(self.topics.alpha):
             self._score(held, live)
@@ -122,14 +140,31 @@ class TopicsModel(Model):
                 self._rehearsed = pl.concat([self._rehearsed, batch]).filter(self.topics.stayed)
         self.__dict__.pop("inference", None)
 
-    def _survey(self, batches: Batches) -> int:
+    def _settle(
+        self, topics: RehearsingTopics, deal: Deal, turns: range, parts: list[Batches]
+    ) -> None:
+        """Each part learns its share of these rounds at once, from the same topics."""
+        work = partial(_settle_part, topics.settler(), self.vocabulary, deal, turns)
+        left, draws = [], []
+        for settled, documents in self.workers.map(work, parts):
+            topics.absorb(settled)
+            left.append(documents)
+            draws.append(settled.draws_left)
+        batch = pl.concat(left)
+        topics.update(
+            self.vocabulary.counts(batch), len(topics.alpha), False, np.concatenate(draws)
+        )
+        self._rehearsed = pl.concat([self._rehearsed, batch]).filter(topics.stayed)
+        self.__dict__.pop("inference", None)
+
+    def _survey(self, parts: list[Batches]) -> int:
         """Count the new documents' terms, and choose the vocabulary. Returns their keys' count."""
-        n_tokens = 0
-        for batch, spellings in batches.with_sides():
-            self.lexicon.add(batch, spellings)
-            n_tokens += (own := int(batch["keys"].list.len().sum()))
-            size = self._run.setdefault("sample_rows", sample_rows(300 + 8 * own / batch.height))
-            self.remember(batch, size)
+        before = self.lexicon.n_keys
+        self.workers.feed(self.lexicon, Lexicon.add, parts)
+        n_keys, rows = self.lexicon.n_keys - before, sum(part.rows for part in parts)
+        self.remember_parts(
+            parts, self._run.setdefault("sample_rows", sample_rows(300 + 8 * n_keys / rows))
+        )
         self.vocabulary = self.lexicon.vocabulary()
         if len(self.vocabulary) < 2:
             least, most = pruning_limits(self.lexicon.n_documents, self.features.is_classic)
@@ -139,7 +174,7 @@ class TopicsModel(Model):
                 f"{self.lexicon.n_documents:,} documents give too few terms for topics: a term must "
                 f"be in at least {least} of them{ceiling}. Add documents, or {way_out}."
             )
-        return n_tokens
+        return n_keys
 
     def _topic_count(self) -> int:
         """With "auto", chosen again whenever the documents have doubled."""
@@ -327,6 +362,15 @@ class TopicsModel(Model):
             "choice": self._choice,
             "run": self._run,
         }
+
+
+def _settle_part(
+    settler: Settler, vocabulary: Vocabulary, deal: Deal, turns: range, part: Batches
+) -> tuple[Settled, pl.DataFrame]:
+    batch = deal.rows(turns, part)
+    random = np.random.default_rng([deal.seed, turns.start, part.first_row])
+    settled = settler.settle(vocabulary.counts(batch), random)
+    return settled, batch.filter(settled.are_left)
 
 
 MODEL = TopicsModel

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ..settings import Settings
+from ..dask_settings import DaskSettings
 
 Language = Literal[
     "arabic", "danish", "dutch", "english", "finnish", "french", "german", "hungarian", "italian",
@@ -12,12 +12,12 @@ Language = Literal[
 ]  # fmt: skip
 
 
-class TopicsSettings(Settings):
+class TopicsSettings(DaskSettings):
     """Find the topics of a growing pile of text."""
 
     kind = "topics"
     fixed = (
-        *Settings.fixed,
+        *DaskSettings.fixed,
         "text",
         "topics",
         "recipe",

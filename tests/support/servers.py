@@ -100,6 +100,57 @@ def postgresql():
             run([*control, "-m", "immediate", "stop"])
 
 
+class DaskCluster:
+    """A scheduler with its dashboard, and one-thread workers, each a process of its own."""
+
+    def __init__(self, folder, n_workers):
+        need(importlib.util.find_spec("prefect_dask"), "the dask extra")
+        self.folder, port, self.dashboard = folder, free_port(), f"127.0.0.1:{free_port()}"
+        self.address, self.workers = f"tcp://127.0.0.1:{port}", []
+        self.scheduler = self._start(
+            "scheduler", "--port", port, "--dashboard-address", self.dashboard
+        )
+        for _ in range(n_workers):
+            self.add_worker()
+
+    def add_worker(self):
+        options = (
+            "--nthreads",
+            1,
+            "--no-nanny",
+            "--no-dashboard",
+            "--dashboard-address",
+            "127.0.0.1:0",
+        )
+        self.workers.append(self._start("worker", self.address, *options))
+
+    def _start(self, *arguments):
+        command = [Path(HEADRACE).with_name("dask"), *map(str, arguments), "--host", "127.0.0.1"]
+        environment = os.environ | {"POLARS_MAX_THREADS": "1", "OMP_NUM_THREADS": "1"}
+        with (self.folder / "dask.log").open("a") as log:
+            return subprocess.Popen(
+                command, cwd=self.folder, env=environment, stdout=log, stderr=log
+            )
+
+    def wait_for(self, n_workers):
+        from distributed import Client
+
+        with Client(self.address, set_as_default=False, timeout=60) as client:
+            eventually(lambda: len(client.nthreads()) == n_workers)
+
+    def close(self):
+        for process in (*self.workers, self.scheduler):
+            process.kill()
+            process.wait()
+
+
+def listening_addresses(pids):
+    import psutil
+
+    sockets = [each for pid in pids for each in psutil.Process(pid).net_connections("inet")]
+    return {each.laddr.ip.removeprefix("::ffff:") for each in sockets if not each.raddr}
+
+
 class Editor:
     def __init__(self, api, user=None):
         self.api, self.session = api, requests.Session()

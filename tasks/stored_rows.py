@@ -1,4 +1,4 @@
-"""A held batch's rows, on their way into the store and out again."""
+"""A batch's rows, on their way into the store and out again: a held one's, or for H2O, any."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -21,9 +21,9 @@ def packed_files(slices: Sequence[Batches]) -> Iterator[tuple[str, bytes]]:
             yield f"{number}/{path.name}", zstandard.compress(path.read_bytes(), 1)
 
 
-def waiting_slices(run: Run, version: int) -> list[Batches]:
-    folder = Path(run.scratch, f"waiting-{version}")
-    for name, data in batch_files(run.store, run.head, version):
+def stored_slices(run: Run, version: int) -> list[Batches]:
+    folder = Path(run.scratch, f"stored-{version}")
+    for name, data in () if folder.exists() else batch_files(run.store, run.head, version):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(zstandard.decompress(data))
     if not folder.exists():

@@ -1,0 +1,55 @@
+"""Rows that can be read many times, in parts that may each be read somewhere else."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.array import Array
+from ..core.threads import Output
+from ..core.workers import HERE, Workers
+
+
+class Part(NamedTuple):
+    blocks: Callable[[], Iterable[Array]]
+    n_rows: int
+    first_row: int = 0
+
+    def numbered(self) -> Iterator[tuple[int, Array]]:
+        """Each block, after the number of its first row among all parts' rows."""
+        start = self.first_row
+        for block in self.blocks():
+            yield start, block
+            start += len(block)
+
+
+@dataclass(frozen=True)
+class Parts:
+    parts: Sequence[Part]
+    workers: Workers = HERE
+
+    @property
+    def n_rows(self) -> int:
+        return sum(part.n_rows for part in self.parts)
+
+    def map(self, work: Callable[[Part], Output]) -> Iterator[Output]:
+        return self.workers.map(work, self.parts)
+
+    def blocks(self) -> Iterator[Array]:
+        """All rows, read here."""
+        return (block for part in self.parts for block in part.blocks())
+
+    def gather(self, rows: Array) -> Array:
+        order = np.sort(rows)
+        found = np.concatenate(list(self.map(partial(_picked, order))), dtype=np.float64)
+        return found[np.searchsorted(order, rows)]
+
+
+def _picked(order: Array, part: Part) -> Array:
+    picked = []
+    for start, block in part.numbered():
+        first, end = np.searchsorted(order, [start, start + len(block)])
+        picked.append(block[order[first:end] - start])
+    return np.concatenate(picked)

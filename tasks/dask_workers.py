@@ -1,0 +1,153 @@
+"""A Dask cluster as a run's workers. They share its scratch folder, and send back statistics."""
+
+import logging
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+
+from ..core.errors import HeadraceError, InputError
+from ..core.threads import Item, Output, thread_count
+from ..core.workers import Job, Total, Workers, summarise
+from .telemetry import untracked
+
+with untracked():
+    import dask
+    from distributed import KilledWorker, LocalCluster
+    from distributed.client import FutureCancelledError
+    from prefect_dask import PrefectDaskClient
+
+# How long a run waits for a scheduler, or for a cluster that has no worker.
+PATIENCE_SECONDS = 30
+_LOCAL_CONFIG = {
+    # Unlike spawn, this does not run the user's script again in each worker.
+    "distributed.worker.multiprocessing-method": "loky",
+    "distributed.nanny.pre-spawn-environ.POLARS_MAX_THREADS": 1,
+    "distributed.worker.profile.enabled": False,
+}
+
+
+class DaskWorkers(Workers):
+    def __init__(self, client: Any, address: str) -> None:
+        self._client, self._address = client, address
+
+    @property
+    def count(self) -> int:
+        self._wait_for_a_worker()
+        return max(1, sum(self._client.nthreads().values()))
+
+    def must_reach(self, path: str) -> None:
+        for worker, can in self._ask_all(os.access, path, os.R_OK).items():
+            if can is False:
+                raise InputError(
+                    f"The Dask worker {worker} cannot read {path}. Workers must see the source, and "
+                    "the folder beside the store, at the same paths and as the same user."
+                )
+
+    def check_release(self) -> None:
+        ours = version("headrace")
+        found = self._ask_all(version, "headrace")
+        try:
+            found["scheduler"] = self._client.run_on_scheduler(version, "headrace")
+        except ImportError as error:
+            found["scheduler"] = error
+        for where, theirs in found.items():
+            if isinstance(theirs, ImportError | str) and theirs != ours:
+                has = f"Headrace {theirs}" if isinstance(theirs, str) else "no Headrace"
+                raise InputError(
+                    f"The Dask process {where} has {has}. Install Headrace {ours} there."
+                )
+
+    def _ask_all(self, question: Callable[..., object], *arguments: object) -> dict[str, object]:
+        """A worker that has just died answers with an error, which is no reason to stop."""
+        self._wait_for_a_worker()
+        return dict(self._client.run(question, *arguments, on_error="return"))
+
+    def map(self, work: Callable[[Item], Output], items: Iterable[Item]) -> Iterator[Output]:
+        # As a task's result, the work is sent once, and is made again if its worker is lost.
+        shared = self._client.submit(partial, work, pure=False)
+        name = getattr(work, "func", work).__name__.strip("_")
+        futures = deque(
+            self._client.map(Job.run, list(map(Job, items)), work=shared, key=name, pure=False)
+        )
+        while futures:
+            yield self._result(futures.popleft())
+
+    map_small = map
+
+    def feed(self, total: Total, add: Callable[[Total, Item], None], items: Iterable[Item]) -> None:
+        for own in self.map(partial(summarise, total.empty, add), items):
+            total.merge(own)
+
+    def _result(self, future: Any) -> Any:
+        while True:
+            try:
+                return future.result(timeout=2)
+            except TimeoutError:
+                self._wait_for_a_worker()
+            except KilledWorker:
+                raise HeadraceError(
+                    "One part of this run killed every Dask worker that tried it, perhaps for lack "
+                    "of memory. Nothing was lost. Give each worker thread 2 GB, and run again."
+                ) from None
+            except FutureCancelledError:
+                raise self._lost("stopped answering") from None
+
+    def _wait_for_a_worker(self) -> None:
+        try:
+            self._client.wait_for_workers(1, timeout=PATIENCE_SECONDS)
+        except TimeoutError:
+            raise self._lost(f"has had no worker for {PATIENCE_SECONDS} seconds") from None
+        except (OSError, RuntimeError):
+            raise self._lost("stopped answering") from None
+
+    def _lost(self, what: str) -> HeadraceError:
+        return HeadraceError(
+            f"The Dask cluster at {self._address} {what}. Nothing was lost. Start it, and run again."
+        )
+
+
+@contextmanager
+def dask_workers(address: str, scratch: str) -> Iterator[Workers]:
+    """Joins the scheduler at `address`, or for "local" has a cluster while the block lasts."""
+    with ExitStack() as stack:
+        # What a round sends is bounded, and larger than Dask expects.
+        stack.enter_context(
+            dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"})
+        )
+        cluster = stack.enter_context(_local_cluster(scratch)) if address == "local" else address
+        try:
+            # DaskTaskRunner would prefer any default client of the user's to the address.
+            client = PrefectDaskClient(cluster, set_as_default=False, timeout=PATIENCE_SECONDS)
+        except OSError:
+            raise HeadraceError(
+                f"No Dask scheduler answers at {address}. Start it, or use --dask local."
+            ) from None
+        workers = DaskWorkers(stack.enter_context(client), address)
+        workers.check_release()
+        workers.must_reach(scratch)
+        yield workers
+
+
+@contextmanager
+def _local_cluster(scratch: str) -> Iterator[Any]:
+    import joblib.externals.loky.backend.context  # noqa: F401 - registers the start method
+
+    with (
+        dask.config.set(_LOCAL_CONFIG),
+        LocalCluster(
+            n_workers=thread_count(),
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:8787",
+            # A scheduler runs any code that it is sent. This makes keys that only this run has.
+            security=True,
+            memory_limit=None,
+            local_directory=scratch,
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+    ):
+        yield cluster
