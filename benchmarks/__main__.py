@@ -17,6 +17,10 @@ SUITES = (
     "topics",
     "pca",
     "cluster",
+    "interfaces",
+    "shapes",
+    "predicting",
+    "growth",
     "dask",
     "h2o",
     "gate",
@@ -38,17 +42,18 @@ def section(name):
     suite = import_module(f"benchmarks.{name}")
     title, _, method = suite.__doc__.strip().partition("\n\n")
     lines = ["| Measure | Headrace | Peer | Result | Target |", "| --- | --- | --- | --- | --- |"]
-    pictures = []
+    passages = []
     for row in suite.run():
         if isinstance(row, str):
-            pictures.append(row)
+            passages.append(row)
             continue
         verdict = {None: "", True: ": met", False: ": **missed**"}[row.met]
         cells = (row.measure, row.ours, row.peer, row.result, row.target + verdict)
         lines.append(f"| {' | '.join(cells)} |")
         print(lines[-1], flush=True)
     origin = f"`python -m benchmarks {name}`, on {hardware()}."
-    return title.rstrip("."), "\n\n".join([method, "\n".join(lines), *pictures, origin])
+    table = ["\n".join(lines)] if lines[2:] else []
+    return title.rstrip("."), "\n\n".join([method, *table, *passages, origin])
 
 
 def main():

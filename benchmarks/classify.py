@@ -27,6 +27,7 @@ from sklearn.svm import LinearSVC
 from headrace.models import load
 
 from .common import DATA, Row, chain, scratch, speed_row, timed, to_model
+from .tables import mixed_table
 from .texts import newsgroups
 
 
@@ -104,22 +105,6 @@ def long_text():
     return large.sample(fraction=1, shuffle=True, seed=0), newsgroups("test")
 
 
-def mixed_table(rows=2_020_000):
-    random = np.random.default_rng(0)
-    numbers = random.normal(size=(rows, 10)).round(3)
-    scores = numbers @ random.normal(size=(10, 4)) * 0.4 + random.gumbel(size=(rows, 4))
-    columns = {f"n{at}": values for at, values in enumerate(numbers.T)}
-    for name, size in zip("abcdefwxyz", (3, 10, 50, 200, 1000, 10_000, *[5000] * 4), strict=True):
-        codes = random.zipf(1.3, rows) % size
-        scores += random.normal(size=(size, 4))[codes] * 0.7
-        columns[name] = name + pl.Series(codes).cast(pl.String)
-    table = pl.DataFrame(columns).with_columns(
-        text=pl.concat_str(*"wxyz", separator=" "),
-        label="class" + pl.Series(scores.argmax(axis=1)).cast(pl.String),
-    )
-    return table.drop(*"wxyz")[20_000:], table[:20_000].drop(*"wxyz")
-
-
 def accuracy(folder):
     train, test = newsgroups("train"), newsgroups("test")
     chain("classify", DATA / "20news-train.jsonl.gz", folder / "s.db", label="group")
@@ -154,5 +139,6 @@ def speed(name, train, test, folder):
 def run():
     with scratch() as folder:
         yield from speed("Text", *long_text(), folder)
-        yield from speed("Mixed", *mixed_table(), folder)
+        mixed = mixed_table(2_020_000)
+        yield from speed("Mixed", mixed[20_000:], mixed[:20_000], folder)
         yield from accuracy(folder)

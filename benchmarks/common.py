@@ -7,6 +7,7 @@ import tempfile
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 
 from headrace.models.kinds import KINDS
@@ -61,21 +62,47 @@ def scratch():
         yield Path(folder)
 
 
+def support(module):
+    """The tests' own helpers, for starting servers."""
+    sys.path.append(str(ROOT / "tests"))
+    return import_module(f"support.{module}")
+
+
 def chain(kind, source, store, **options):
     """The five steps in this process, with no Prefect around them."""
     values = {"source": source, "store": store, "name": "model", **options}
     return Steps().run(KINDS[kind].settings.parse(values))
 
 
+def load_ahead(kind):
+    for module in KINDS[kind].heavy_imports:
+        import_module(module)
+
+
 def chain_in_process(kind, source, store, **options):
     """The seconds of the five steps, and the peak gigabytes of a process that runs only them."""
-    code = (
-        f"import sys; sys.path.append({str(ROOT)!r}); from benchmarks.common import chain;"
-        f"print(sum(chain({kind!r}, {str(source)!r}, {str(store)!r}, **{options!r})['seconds'].values()));"
-        "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    spent, peak = peak_memory(
+        f"import sys; sys.path.append({str(ROOT)!r}); from benchmarks.common import *;"
+        f"load_ahead({kind!r});"
+        f"print(sum(chain({kind!r}, {str(source)!r}, {str(store)!r}, **{options!r})['seconds'].values()))"
     )
-    spent, kibibytes = command(sys.executable, "-c", code, folder=store.parent).split()
-    return float(spent), int(kibibytes) * 1024 / 1e9
+    return float(spent), peak
+
+
+def peak_memory(code):
+    """What the code prints in a process of its own, and that process's peak gigabytes."""
+    code += "; print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    printed, _, kibibytes = (
+        command(sys.executable, "-c", code, folder=Path.cwd()).strip().rpartition("\n")
+    )
+    return printed, int(kibibytes) * 1024 / 1e9
+
+
+def save_still(table, path):
+    """As CSV, dated so that it does not count as still being written."""
+    Path(path).parent.mkdir(exist_ok=True)
+    table.write_csv(path)
+    os.utime(path, (time.time() - 60,) * 2)
 
 
 def memory_rows(noun, runs, limit):

@@ -9,7 +9,6 @@ included. Most cross twice, by way of the scheduler.
 """
 
 import os
-import sys
 import time
 from collections import defaultdict
 from contextlib import closing
@@ -22,12 +21,9 @@ from headrace.models import load
 from headrace.sources.reader import Chunk
 from headrace.tasks.dask_workers import DaskWorkers
 
-from .common import ROOT, Row, chain, scratch, seconds, speed_row
+from .common import Row, chain, scratch, seconds, speed_row, support
 from .tables import census_like
 from .texts import newsgroups, stretches
-
-sys.path.append(str(ROOT / "tests"))
-from support.servers import DaskCluster
 
 ROUNDS = {
     "spool": "preprocessing, for each 8 MB",
@@ -83,7 +79,10 @@ def agreement(kind, here, there, rows):
 def job(kind, path, small, rows, folder, **options):
     spent, moved = [], defaultdict(list)
     chain(kind, path, folder / f"{kind}.db", **options)
-    with closing(DaskCluster(folder, 0)) as cluster, patch.dict(os.environ, HEADRACE_THREADS="1"):
+    with (
+        closing(support("servers").DaskCluster(folder, 0)) as cluster,
+        patch.dict(os.environ, HEADRACE_THREADS="1"),
+    ):
         for count in (1, 2):
             cluster.add_worker()
             cluster.wait_for(count)

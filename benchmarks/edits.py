@@ -76,13 +76,13 @@ def quality(year, raw, edits, path):
         )
 
 
-def enlarged(raw):
+def enlarged(raw, count=MILLION):
     copies = [
         raw.with_columns(pl.format("{}{}", pl.lit(f"{copy:02}"), "user").alias("user"))
-        for copy in range(-(-MILLION // raw.height))
+        for copy in range(-(-count // raw.height))
     ]
-    large = pl.concat(copies).head(MILLION)
-    return large.with_columns(id=pl.int_range(MILLION)) if "id" in large else large
+    large = pl.concat(copies).head(count)
+    return large.with_columns(id=pl.int_range(count)) if "id" in large else large
 
 
 def speed(year, raw, names, path):

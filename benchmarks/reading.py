@@ -5,9 +5,6 @@ small integers. Headrace's reading includes finding the new rows, hashing them a
 value. The updates are timed through `classify`, as download plus preprocess.
 """
 
-import os
-import time
-
 import pandas as pd
 import polars as pl
 import pyarrow.csv
@@ -18,7 +15,7 @@ from headrace.sources.download import download
 from headrace.sources.options import SourceOptions
 from headrace.sources.reader import group_pieces, read_chunk
 
-from .common import chain, scratch, speed_row, timed
+from .common import chain, save_still, scratch, speed_row, timed
 from .tables import census_like
 
 
@@ -63,8 +60,7 @@ def run():
         (many := folder / "many").mkdir()
 
         def add_file(number):
-            table.slice(number * 50, 50).write_csv(file := many / f"{number}.csv")
-            os.utime(file, (time.time() - 60,) * 2)
+            save_still(table.slice(number * 50, 50), many / f"{number}.csv")
 
         for number in range(10_000):
             add_file(number)

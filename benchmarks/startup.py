@@ -5,9 +5,10 @@ flow has five empty tasks and uses Prefect's temporary server. The cold start is
 new project with no compiled kernels.
 """
 
+import shutil
 import sys
 
-from .common import HEADRACE, Row, command, scratch, seconds, speed_row, timed
+from .common import HEADRACE, ROOT, Row, command, scratch, seconds, speed_row, timed
 from .edits import captures
 
 STOCK_FLOW = """
@@ -25,7 +26,49 @@ five()
 """
 
 
+def first_demo():
+    """From a copy with no bytecode or kernels, where neither can be written beside the code."""
+    with scratch() as folder:
+        for package in (path.parent for path in ROOT.glob("*/py.typed")):
+            shutil.copytree(
+                package,
+                folder / "site" / "headrace" / package.name,
+                ignore=shutil.ignore_patterns("__pycache__"),
+            )
+        for package in {path.parent for path in (folder / "site").rglob("*.py")}:
+            (package / "__pycache__").touch()  # a file in the folder's place stops even root
+        places = {"PYTHONPATH": str(folder / "site"), "XDG_CACHE_HOME": str(folder / "cache")}
+        spent, compiled = [], []
+        for store in ("first.db", "second.db"):
+            spent.append(
+                timed(
+                    lambda s=store: command(HEADRACE, "demo", "--store", s, folder=folder, **places)
+                )[0]
+            )
+            compiled.append(
+                {path: path.stat().st_mtime for path in (folder / "cache").rglob("*.nbc")}
+            )
+    yield Row(
+        "First `demo`, read-only install",
+        seconds(spent[0]),
+        "",
+        f"{len(compiled[0])} kernels compiled",
+        "60 s",
+        spent[0] < 60,
+    )
+    again = len(compiled[1].items() - compiled[0].items())
+    yield Row(
+        "Second `demo`",
+        seconds(spent[1]),
+        "",
+        f"{again} compiled",
+        "none",
+        bool(compiled[0]) and not again,
+    )
+
+
 def run():
+    yield from first_demo()
     _, edits, _, _ = list(captures())[1]
     with scratch() as folder:
         ends = iter(range(20_000, edits.height, 100))

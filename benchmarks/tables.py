@@ -17,3 +17,20 @@ def census_like(rows=2_458_285):
             np.int8
         )
     return pl.DataFrame(columns)
+
+
+def mixed_table(rows):
+    """Ten numbers, six categories and a short text, which all tell something about four classes."""
+    random = np.random.default_rng(0)
+    numbers = random.normal(size=(rows, 10)).round(3)
+    scores = numbers @ random.normal(size=(10, 4)) * 0.4 + random.gumbel(size=(rows, 4))
+    columns = {f"n{at}": values for at, values in enumerate(numbers.T)}
+    for name, size in zip("abcdefwxyz", (3, 10, 50, 200, 1000, 10_000, *[5000] * 4), strict=True):
+        codes = random.zipf(1.3, rows) % size
+        scores += random.normal(size=(size, 4))[codes] * 0.7
+        columns[name] = name + pl.Series(codes).cast(pl.String)
+    table = pl.DataFrame(columns).with_columns(
+        text=pl.concat_str(*"wxyz", separator=" "),
+        label="class" + pl.Series(scores.argmax(axis=1)).cast(pl.String),
+    )
+    return table.drop(*"wxyz")

@@ -5,6 +5,7 @@ import numpy as np
 from ..core.array import Array
 from ..core.jit import kernel
 from ..core.threads import map_at_once
+from . import scaler
 from .cells import Cells
 from .lloyd import LANES, as_panels, closest, standardise
 from .moments import floats
@@ -22,7 +23,7 @@ class CellTree:
         self, sample: Array, n_leaves: int, centre: Array, scale: Array, random: np.random.Generator
     ) -> None:
         self._centre, self._factors = centre, 1 / scale
-        values = np.nan_to_num((sample - centre) / scale).astype(np.float32)
+        scaler.standardise(sample, centre, scale, values := np.empty(sample.shape, np.float32))
         few = Points(values[:2048], np.ones(len(values[:2048])))
         branches = few.settle(
             few.seeds(min(LANES * (1 + (n_leaves > 256)), len(few.values)), random), 4

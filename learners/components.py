@@ -6,8 +6,9 @@ from functools import cached_property, partial
 import numpy as np
 
 from ..core.array import Array
+from ..core.jit import kernel
 from ..core.types import State
-from .moments import Moments
+from .moments import Moments, floats
 from .scaler import usable_scale
 from .sketch import Sketch
 from .sparse_loadings import sparse_loadings
@@ -17,6 +18,7 @@ METHODS = ("auto", "exact", "randomized", "incremental", "sparse")
 MOST_EXACT_COLUMNS = 1500
 # How many components a sketch can offer when a share of the variance is asked for.
 MOST_SKETCHED = 200
+_TILE_CELLS = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -35,14 +37,6 @@ class Axes:
     def ratios(self) -> Array:
         return self.variances / (self.total_variance or 1)
 
-    @cached_property
-    def _inverse(self) -> Array:
-        """Sparse components are not at right angles, so going back needs least squares."""
-        inverse: Array = (
-            np.linalg.pinv(self.components @ self.components.T, hermitian=True) @ self.components
-        )
-        return inverse
-
     def _whitening(self, whiten: bool) -> Array:
         telling = self.variances > 1e-12 * self.total_variance
         return np.sqrt(np.where(telling & whiten, self.variances, 1))
@@ -52,19 +46,36 @@ class Axes:
         centred[np.isnan(centred)] = 0
         return centred
 
+    @cached_property
+    def _gram_inverse(self) -> Array:
+        """Sparse components are not at right angles, so going back needs least squares."""
+        gram: Array = np.linalg.pinv(self.components @ self.components.T, hermitian=True)
+        return gram
+
     def project(self, values: Array, whiten: bool = False) -> Array:
-        scores: Array = self.standardised(values) @ self.components.T / self._whitening(whiten)
-        return scores
+        return self.project_with_errors(values, whiten)[0]
 
     def project_with_errors(self, values: Array, whiten: bool = False) -> tuple[Array, Array]:
         """The scores, and each row's squared distance from its reconstruction."""
-        centred = self.standardised(values)
-        scores = centred @ self.components.T
-        centred -= scores @ self._inverse
-        return scores / self._whitening(whiten), np.einsum("ij,ij->i", centred, centred)
+        scores, squares = np.empty((len(self.components), len(values))), np.zeros(len(values))
+        # In tiles that stay in the cache, a column to a line, as data frames hold them.
+        step, factors = max(64, _TILE_CELLS // len(self.mean)), 1 / self.scale
+        for start in range(0, len(values), step):
+            errors = squares[start : start + step]
+            centred = _centred(floats(values[start : start + step].T), self.mean, factors, errors)
+            own = scores[:, start : start + step] = self.components @ centred
+            weights = self._gram_inverse @ own
+            errors -= (kept := np.einsum("ij,ij->j", weights, own))
+            if (errors < 1e-7 * kept).any():  # a difference of squares has lost too many digits
+                centred -= self.components.T @ weights
+                errors[:] = np.einsum("ij,ij->j", centred, centred)
+        if whiten:
+            scores /= self._whitening(whiten)[:, None]
+        return scores.T, squares
 
     def restore(self, scores: Array, whiten: bool = False) -> Array:
-        values: Array = (scores * self._whitening(whiten)) @ self._inverse * self.scale + self.mean
+        weights = (scores * self._whitening(whiten)) @ self._gram_inverse
+        values: Array = weights @ self.components * self.scale + self.mean
         return values
 
 
@@ -158,3 +169,17 @@ def signed(components: Array, before: Axes | None) -> Array:
             np.abs(own) > 0.3, own, np.where(np.abs(nearest) > 0.3, nearest, leanings)
         )
     return np.where(leanings[:, None] < 0, -components, components) + 0.0
+
+
+@kernel
+def _centred(columns: Array, mean: Array, factors: Array, squares: Array) -> Array:
+    """Columns x rows, standardised, with 0 for an empty cell. Each row adds to its `squares`."""
+    centred = np.empty(columns.shape)
+    for column in range(len(columns)):
+        own_mean, factor = mean[column], factors[column]
+        for row in range(len(squares)):
+            value = (columns[column, row] - own_mean) * factor
+            value = value if value == value else 0.0
+            centred[column, row] = value
+            squares[row] += value * value
+    return centred

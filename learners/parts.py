@@ -42,14 +42,19 @@ class Parts:
         return (block for part in self.parts for block in part.blocks())
 
     def gather(self, rows: Array) -> Array:
-        order = np.sort(rows)
-        found = np.concatenate(list(self.map(partial(_picked, order))), dtype=np.float64)
-        return found[np.searchsorted(order, rows)]
+        order, found = np.argsort(rows), None
+        done = 0
+        for blocks in self.map(partial(_picked, rows[order])):
+            for block in blocks:
+                found = np.empty((len(rows), block.shape[1])) if found is None else found
+                found[order[done : (done := done + len(block))]] = block
+        assert found is not None
+        return found
 
 
-def _picked(order: Array, part: Part) -> Array:
+def _picked(order: Array, part: Part) -> list[Array]:
     picked = []
     for start, block in part.numbered():
         first, end = np.searchsorted(order, [start, start + len(block)])
         picked.append(block[order[first:end] - start])
-    return np.concatenate(picked)
+    return picked

@@ -10,11 +10,11 @@ from ..core.types import State
 from .cell_tree import CellTree
 from .cells import Cells, joined
 from .hashing import row_draws
-from .moments import present_means
 from .parts import Part, Parts
-from .scaler import usable_scale
+from .scaler import RunningScaler, usable_scale
 
 _ROWS_PER_LEAF = 12
+_MOST_DRAWN_CELLS = 10_000_000
 _MOST_FAR_CELLS = 4_000_000
 _FAR_LEAVES = 256
 
@@ -54,8 +54,11 @@ class RowSummary:
         # sampled rows would sit in untypical cells if they had shaped them.
         is_few = n_rows <= self._most_cells
         rows, keys = self._draw(n_rows, n_rows if is_few else self._most_sampled)
+        per_leaf = int(
+            np.clip(_MOST_DRAWN_CELLS // self.sample.shape[1] // n_leaves, 3, _ROWS_PER_LEAF)
+        )
         others = random.choice(
-            n_rows, 0 if is_few else min(n_rows, _ROWS_PER_LEAF * n_leaves), replace=False
+            n_rows, 0 if is_few else min(n_rows, per_leaf * n_leaves), replace=False
         )
         drawn = parts.gather(np.concatenate([rows, others]))
         old = self.cells._replace(
@@ -63,7 +66,7 @@ class RowSummary:
             within=self.cells.within * np.exp(-self._decay * n_rows),
         )
         centre, scale = self._frame(old, drawn, n_rows)
-        drawn = np.where(np.isnan(drawn), centre, drawn)
+        np.copyto(drawn, centre, where=np.isnan(drawn))
         if is_few:
             new = Cells(_weights(rows, n_rows, self._decay), drawn, np.zeros(len(centre)))
             homes = np.arange(n_rows)
@@ -94,11 +97,9 @@ class RowSummary:
 
     def _frame(self, old: Cells, drawn: Array, n_rows: int) -> tuple[Array, Array]:
         """About the mean and scale that all rows will have. The mean fills empty cells."""
-        if np.isinf(drawn).any():
-            raise ValueError("Input X contains infinity or a value too large.")
-        means = present_means(drawn)
-        means = np.where(np.isnan(means), old.mean_and_deviations()[0], means)
-        squares = np.nansum(np.square(drawn - means), axis=0) * n_rows / len(drawn)
+        (columns := RunningScaler(drawn.shape[1])).record(drawn)
+        means = np.where(columns.counts > 0, columns.means, old.mean_and_deviations()[0])
+        squares = columns.squares * n_rows / len(drawn)
         both = Cells(
             np.append(old.weights, n_rows), np.vstack([old.means, means]), old.within + squares
         )

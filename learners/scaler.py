@@ -7,6 +7,7 @@ import numpy as np
 from ..core.array import Array
 from ..core.jit import kernel, read_only
 from ..core.types import State
+from .moments import floats
 
 # Deviations. Anything further out would not fit a float32 margin.
 _FAR = 1e9
@@ -15,6 +16,11 @@ _FAR = 1e9
 def usable_scale(deviations: Array, means: Array) -> Array:
     """The deviations, with 1 for a column that is constant but for rounding."""
     return np.where(deviations > 1e-13 * np.abs(means), deviations, 1.0)
+
+
+def standardise(values: Array, means: Array, scale: Array, result: Array) -> None:
+    """Into `result`, with 0 for an empty cell."""
+    _standardise(floats(values), means, 1 / scale, result)
 
 
 class RunningScaler:
@@ -75,7 +81,10 @@ class RunningScaler:
     def scale(self, values: Array) -> Array:
         deviations = self.deviations
         factors = np.divide(1, deviations, out=np.zeros_like(deviations), where=deviations > 0)
-        return _scale(read_only(values, np.float64), self.moments[1], factors)
+        _standardise(
+            floats(values), self.moments[1], factors, scaled := np.empty(values.shape, np.float32)
+        )
+        return scaled
 
     def to_state(self) -> State:
         return {"moments": self.moments}
@@ -118,10 +127,8 @@ def _record_and_scale(moments: Array, values: Array, scaled: Array) -> None:
 
 
 @kernel
-def _scale(values: Array, means: Array, factors: Array) -> Array:
-    scaled = np.empty(values.shape, np.float32)
+def _standardise(values: Array, means: Array, factors: Array, result: Array) -> None:
     for row in range(len(values)):
-        for column in range(values.shape[1]):
+        for column in range(len(means)):
             value = (values[row, column] - means[column]) * factors[column]
-            scaled[row, column] = 0 if np.isnan(value) else min(max(value, -_FAR), _FAR)
-    return scaled
+            result[row, column] = min(max(value, -_FAR), _FAR) if value == value else 0.0

@@ -6,10 +6,9 @@ from typing import Self
 import numpy as np
 
 from ..core.array import Array
-from ..core.jit import kernel
 from ..core.types import State
 from .moments import floats
-from .scaler import RunningScaler, usable_scale
+from .scaler import RunningScaler, standardise, usable_scale
 
 _BLOCK_CELLS = 40_000_000
 
@@ -73,7 +72,7 @@ class Sketch:
             (len(centred) + len(values), len(scale)), np.float32 if is_randomized else np.float64
         )
         stack[: len(centred)] = centred / scale
-        _standardise(floats(values), self.mean, 1 / scale, stack[len(centred) :])
+        standardise(values, self.mean, scale, stack[len(centred) :])
         if is_randomized and rank < min(stack.shape) // 2:
             from sklearn.utils.extmath import randomized_svd
 
@@ -98,11 +97,3 @@ class Sketch:
         sketch.n_rows, sketch.rows = state["n_rows"], state["rows"]
         sketch.columns = RunningScaler.from_state(state["columns"])
         return sketch
-
-
-@kernel
-def _standardise(values: Array, means: Array, factors: Array, result: Array) -> None:
-    for row in range(len(values)):
-        for column in range(len(means)):
-            value = (values[row, column] - means[column]) * factors[column]
-            result[row, column] = value if value == value else 0.0

@@ -21,7 +21,7 @@ _FRESH_ROWS = 1000
 
 
 class Built(NamedTuple):
-    """A row of features for each row of a chunk."""
+    """A row of features, or of predictions, for each row of a chunk."""
 
     frame: pl.DataFrame
     # Which rows concern the model, if not all.
@@ -54,6 +54,10 @@ class Features(ABC):
     @abstractmethod
     def build(self, chunk: Chunk, training: bool) -> Built:
         """It may add to `chunk.problems`."""
+
+    def profile(self, batch: pl.DataFrame) -> Profile:
+        """Rows of features as columns that can be compared for drift; by default, none."""
+        return Profile()
 
     @property
     def id_column(self) -> str | None:
@@ -109,11 +113,12 @@ class Model(ABC):
         """What the model has learned, for people."""
 
     @abstractmethod
-    def predict(self, batch: pl.DataFrame, explain: bool) -> pl.DataFrame: ...
+    def predict(self, chunk: Chunk, explain: bool) -> Built:
+        """A row of predictions for each row. It must change nothing, as it runs on many threads."""
 
-    @abstractmethod
     def profile(self, batch: pl.DataFrame) -> Profile:
-        """Sampled rows as columns that can be compared for drift."""
+        profile: Profile = self.features.profile(batch)
+        return profile
 
     @abstractmethod
     def objection(self, live: Any) -> Objection | None:

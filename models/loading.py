@@ -13,12 +13,13 @@ import polars as pl
 
 from ..core.array import Array
 from ..core.errors import InputError
-from ..core.threads import map_in_order
+from ..core.threads import map_in_order, one_blas_thread
 from ..core.types import Json
 from ..sources.columns import Column
 from ..sources.download import download
 from ..sources.frames import to_frame
 from ..sources.options import FeedOptions
+from ..sources.parsed import Parsed
 from ..sources.reader import Chunk, group_pieces, pick_columns, read_chunk, typed_chunk
 from ..storage import Store
 from ..storage.state_format import unpack_state
@@ -27,7 +28,7 @@ from .kinds import find_kind
 from .settings import Settings
 
 # Rows of a data frame are predicted this many cells at a time.
-_CELLS_PER_BLOCK = 1 << 20
+_CELLS_PER_BLOCK = 1 << 21
 
 
 def restore(settings: Settings, schema: Json, data: bytes | None) -> Model:
@@ -56,7 +57,9 @@ class LoadedModel:
         self.info = info
         features = model.features
         self._id = features.id_column
-        self._columns: list[Column] = features.columns(training=False)
+        # A data frame's ids keep their own type.
+        self._frame_columns: list[Column] = features.columns(training=False)
+        self._columns = list(self._frame_columns)
         if self._id and all(column.name != self._id for column in self._columns):
             self._columns.append(Column(self._id, "text", optional=True))
 
@@ -84,18 +87,20 @@ class LoadedModel:
         frame = pick_columns(to_frame(data), self._columns, "The data").frame
 
         def predict_block(start: int) -> tuple[pl.DataFrame, Any, list[tuple[int, str]]]:
-            block = pick_columns(frame.slice(start, step), self._columns, "The data")
-            chunk = typed_chunk(block, self._columns, (), "point")
-            result, kept = self._predict(chunk, explain)
-            if self._id in result.columns and self._id in block.frame.columns:
-                ids = block.frame[self._id]  # in their own type
-                result = result.with_columns(ids if kept is None else ids.filter(kept))
-            rows = start + (chunk.lines if kept is None else chunk.lines[kept])
+            block = frame.slice(start, step)
+            parsed = Parsed(block, np.arange(start, start + block.height), {})
+            chunk = typed_chunk(parsed, self._frame_columns, (), "point")
+            ids = block.get_column(self._id) if self._id in block.columns else None
+            result, kept = self._predict(chunk, explain, ids)
+            rows = chunk.lines if kept is None else chunk.lines[kept]
             return result, rows, [(start + row, why) for row, why in chunk.problems.items()]
 
-        step = min(1 << 15, max(64, _CELLS_PER_BLOCK // max(1, frame.width)))
-        starts = range(0, max(1, frame.height), step)
-        blocks = list(map_in_order(predict_block, starts) if starts[1:] else [predict_block(0)])
+        step = min(1 << 15, max(256, _CELLS_PER_BLOCK // max(1, frame.width)))
+        if frame.height <= step:
+            blocks = [predict_block(0)]
+        else:
+            with one_blas_thread():
+                blocks = list(map_in_order(predict_block, range(0, frame.height, step)))
         if problems := [problem for _, _, found in blocks for problem in found]:
             row, reason = min(problems)
             message = f"{len(problems)} rows have no prediction. Row {row}: {reason}."
@@ -126,15 +131,18 @@ class LoadedModel:
 
     def _predict_group(self, explain: bool, pieces: Any) -> tuple[pl.DataFrame, list[Json]]:
         chunk = read_chunk(pieces, self._columns)
-        return self._predict(chunk, explain)[0], chunk.rejects()
+        ids = chunk.frame[self._id] if self._id in chunk.frame.columns else None
+        return self._predict(chunk, explain, ids)[0], chunk.rejects()
 
-    def _predict(self, chunk: Chunk, explain: bool) -> tuple[pl.DataFrame, Any]:
-        batch, kept, _ = self.model.features.build(chunk, training=False)
-        result = self.model.predict(batch, explain)
+    def _predict(
+        self, chunk: Chunk, explain: bool, ids: pl.Series | None
+    ) -> tuple[pl.DataFrame, Any]:
+        result, kept, _ = self.model.predict(chunk, explain)
         if chunk.problems:
             good = chunk.good()
             result = result.select(pl.when(pl.lit(pl.Series(good))).then(pl.all()).name.keep())
             kept = None if kept is None else kept | ~good
-        if self._id in chunk.frame.columns:
-            result = result.drop(self._id, strict=False).insert_column(0, chunk.frame[self._id])
+        if ids is not None:
+            others = [name for name in result.columns if name != self._id]
+            result = result[others].insert_column(0, ids)
         return (result if kept is None else result.filter(kept)), kept

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,7 +16,7 @@ from ..learners.parts import Part, Parts
 from ..learners.sketch import Sketch
 from ..sources.columns import Column
 from ..sources.delivery import Piece
-from ..sources.preview import listed, preview
+from ..sources.preview import end_to_end, listed, preview
 from ..sources.reader import Chunk
 from .base import Built, Features
 from .batches import Batches
@@ -64,9 +65,7 @@ class NumericFeatures(Features):
         return {
             "numbers": numbers,
             "yes_no": [name for name in numbers if roles[name] == "yes/no"],
-            "are_small": not any(
-                seen.frame[numbers].select(pl.all().str.contains(_LARGE).any()).row(0)
-            ),
+            "are_small": not end_to_end(seen.frame[numbers]).str.contains(_LARGE).any(),
             "id": next(iter(others["ids"]), None),
         }
 
@@ -82,18 +81,14 @@ class NumericFeatures(Features):
         return Profile(dict(zip(self.numbers, numbers_of(batch).T.astype(np.float64), strict=True)))
 
     def build(self, chunk: Chunk, training: bool) -> Built:
-        numbers = chunk.frame[self.numbers].to_numpy(order="fortran")
-        columns = [
-            pl.Series(
-                "numbers",
-                _compact(numbers) if training else np.ascontiguousarray(numbers, np.float64),
-            )
-        ]
-        if training and self.settings.truth in chunk.frame.columns:
+        numbers = chunk.numbers(self.numbers)
+        columns = [pl.Series("numbers", _compact(numbers))]
+        if self.settings.truth in chunk.frame.columns:
             columns.append(chunk.frame[self.settings.truth].alias("truth"))
         # A row with no number at all would only add weight at the mean.
-        is_empty = training and numbers.dtype.kind == "f" and np.isnan(numbers[:, 0]).any()
-        return Built(pl.DataFrame(columns), ~np.isnan(numbers).all(axis=1) if is_empty else None)
+        is_empty = numbers.dtype.kind == "f" and np.isnan(numbers[:, 0]).any()
+        kept: Any = ~np.isnan(numbers).all(axis=1) if is_empty else None
+        return Built(pl.DataFrame(columns), kept)
 
 
 def _compact(numbers: Array) -> Array:
@@ -140,7 +135,7 @@ def add_all(components: Components, batches: Batches) -> None:
             not isinstance(components.summary, Sketch)
             or sum(w.size for w in waiting) > _SKETCH_CELLS
         ):
-            components.add(np.concatenate(waiting))
+            components.add(np.concatenate(waiting) if waiting[1:] else waiting[0])
             waiting = []
     if waiting:
         components.add(np.concatenate(waiting))

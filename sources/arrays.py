@@ -56,16 +56,13 @@ def list_column(name: str, indptr: Array, values: Array) -> pl.Series:
 
 def list_buffers(column: pl.Series) -> tuple[Array, Array]:
     """The reverse of `list_column`."""
-    indptr = np.zeros(len(column) + 1, np.int64)
-    np.cumsum(column.list.len().to_numpy(), out=indptr[1:])
-    return indptr, read_only(column.explode(empty_as_null=False).to_numpy())
+    lists = column.rechunk().to_arrow()
+    indptr = lists.offsets.to_numpy()
+    return indptr - indptr[0], read_only(lists.values.to_numpy()[indptr[0] : indptr[-1]])
 
 
-def number_matrix(frame: pl.DataFrame, names: list[str]) -> Array:
-    """Rows x columns as float64 in row order, with NaN for an empty cell."""
-    if not names:
-        return np.empty((frame.height, 0))
-    return frame[names].to_numpy(order="c").astype(np.float64, copy=False)
+def matrix_columns(matrix: Array, names: Sequence[str]) -> list[pl.Series]:
+    return [pl.Series(name, values) for name, values in zip(names, matrix.T, strict=True)]
 
 
 def as_text(column: pl.Series) -> pl.Series:

@@ -35,10 +35,12 @@ def find_name(wanted: str, names: Sequence[str], file: str) -> str:
 
 def match_columns(columns: Sequence[Column], names: Sequence[str], file: str) -> dict[str, int]:
     """Where each wanted column is among `names`. An optional one may be left out."""
+    found, exact = {}, dict(zip(names, range(len(names)), strict=True))
+    if len(exact) == len(names) and all(column.name in exact for column in columns):
+        return {column.name: exact[column.name] for column in columns}
     places: dict[str, list[int]] = {}
     for place, name in enumerate(names):
         places.setdefault(fold_name(name), []).append(place)
-    found = {}
     for column in columns:
         alike = places.get(fold_name(column.name), [])
         if len(alike) > 1:

@@ -1,6 +1,7 @@
 """A file's rows as a run of bytes that can be recognised again, and cut into pieces."""
 
 import json
+import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -40,9 +41,10 @@ class Content(ABC):
         self._names = "\n".join(map(fold_name, names)).encode()
 
     def read(self, offset: int, count: int) -> bytes:
-        with self.path.open("rb") as raw:
-            raw.seek(self.start + offset)
-            return raw.read(max(0, min(count, self.size - offset)))
+        with open(self.path, "rb", buffering=0) as raw:
+            return os.pread(
+                raw.fileno(), max(0, min(count, self.size - offset)), self.start + offset
+            )
 
     def new_hasher(self) -> xxhash.xxh3_128:
         return xxhash.xxh3_128(self._names)
@@ -54,8 +56,9 @@ class Content(ABC):
             telling = len(set(rows)) == 8 or (len(set(rows)) >= 4 and sum(map(len, rows)) > 256)
             return xxhash.xxh3_64_hexdigest(b"".join(rows)) if telling else None
 
-        head = self._rows(self.read(0, HEAD_BYTES))
-        tail = self._rows(self.read(max(0, self.size - HEAD_BYTES), HEAD_BYTES))
+        head = tail = self._rows(self.read(0, HEAD_BYTES))
+        if self.size > HEAD_BYTES:
+            tail = self._rows(self.read(self.size - HEAD_BYTES, HEAD_BYTES))
         first = xxhash.xxh3_64_hexdigest(b"".join(head[:1]))
         return {"first": first, "head": mark(head[:8]), "tail": mark(tail[-8:])}
 

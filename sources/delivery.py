@@ -56,6 +56,8 @@ class Delivery:
     def __init__(self, scratch: Path, slice_bytes: float) -> None:
         self.slices = [Slice()]
         self.notes: list[str] = []
+        # Of the CSV files so far, by their header lines.
+        self.layouts: dict[str, Layout] = {}
         self._scratch = scratch
         self._slice_bytes = slice_bytes
         self._filled = 0

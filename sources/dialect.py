@@ -3,8 +3,9 @@
 import _csv
 import csv
 import io
+import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 
 from .delivery import Layout
@@ -15,6 +16,7 @@ from .values import decimal_mark, looks_numeric
 _SEPARATORS = "\t;|,"
 _SAMPLE_RECORDS = 60
 _SAMPLE_CELLS = 4000
+_MARKED = re.compile(r'"[^",\n]{0,24}\d,\d|\.\d{3}\.\d{3}(?![\d.])')
 # Our own limit on a record is checked with a better message.
 csv.field_size_limit(max(csv.field_size_limit(), 8 * MAX_RECORD_BYTES))
 
@@ -32,8 +34,21 @@ def split_records(text: str, separator: str) -> "_csv.Reader":
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def sniff_csv(text: str, file: str, options: SourceOptions) -> Dialect | None:
-    """None if there is no record yet."""
+def sniff_csv(
+    text: str, file: str, options: SourceOptions, known: dict[str, Layout]
+) -> Dialect | None:
+    """None if there is no record yet.
+
+    `known` holds the layouts of earlier files by their headers, as there may be thousands alike.
+    """
+    header, _, rest = text.partition("\n")
+    if layout := known.get(header):
+        # Only commas within cells, or points that group thousands, can make the mark a comma.
+        if layout.separator == "," and layout.decimal == "point" and not _MARKED.search(rest):
+            return Dialect(layout, 1, True)
+        records = [cells for cells, _, _ in _sample(text, layout.separator)]
+        decimal = options.decimal or _decimal(records, layout.separator)
+        return Dialect(replace(layout, decimal=decimal), 1, True)
     tried = [mark for mark in options.separator or _SEPARATORS if mark in text] or [","]
     samples = {mark: _sample(text, mark) for mark in tried}
     separator = max(samples, key=lambda mark: _fit([cells for cells, _, _ in samples[mark]]))
@@ -44,19 +59,33 @@ def sniff_csv(text: str, file: str, options: SourceOptions) -> Dialect | None:
     check_columns(file, width)
     top = _table_top([cells for cells, _, _ in sample], width)
     first, line_before, line_after = sample[top]
-    body = [cells for cells, _, _ in sample[top + 1 :] if len(cells) == len(first)]
-    body = body[: max(3, _SAMPLE_CELLS // len(first))]
-    has_header = options.header == "yes" or (options.header is None and _is_header(first, body))
+    records = [cells for cells, _, _ in sample[top:]]
+    has_header = options.header == "yes" or (
+        options.header is None and _is_header(first, _body(records))
+    )
     names = tuple(
         (has_header and cell.strip()) or f"column{number}" for number, cell in enumerate(first, 1)
     )
-    # Text columns have no say in the decimal mark, even where a cell of theirs reads "1.5".
-    columns = (column for column in zip(first, *body, strict=True) if _is_numeric(column))
-    cells = (cell for column in columns for cell in column)
-    layout = Layout("csv", names, separator, options.decimal or decimal_mark(cells, separator))
+    layout = Layout("csv", names, separator, options.decimal or _decimal(records, separator))
     regular = width > 1 and len(sample) > top + 1 and top <= 3
     regular &= all(len(cells) == width for cells, _, _ in sample[top:])
+    if regular and has_header and line_after == 1:
+        known[header] = layout
     return Dialect(layout, line_after if has_header else line_before, regular)
+
+
+def _body(records: list[list[str]]) -> list[list[str]]:
+    alike = [cells for cells in records[1:] if len(cells) == len(records[0])]
+    return alike[: max(3, _SAMPLE_CELLS // len(records[0]))]
+
+
+def _decimal(records: list[list[str]], separator: str) -> str | None:
+    columns = zip(records[0], *_body(records), strict=True)
+    marked = (column for column in columns if re.search("[.,]", "".join(column)))
+    # Text columns have no say in the decimal mark, even where a cell of theirs reads "1.5".
+    return decimal_mark(
+        (cell for column in filter(_is_numeric, marked) for cell in column), separator
+    )
 
 
 def _is_numeric(column: tuple[str, ...]) -> bool:

@@ -19,8 +19,8 @@ def to_frame(data: Any) -> pl.DataFrame:
             frame = _from_pandas(data if data.ndim == 2 else data.to_frame())
         elif isinstance(data, np.ndarray):
             frame = _from_array(data)
-        elif isinstance(data, pl.LazyFrame):
-            frame = data.collect()
+        elif isinstance(data, pl.DataFrame | pl.LazyFrame):
+            frame = data if isinstance(data, pl.DataFrame) else data.collect()
         elif isinstance(data, list) and data and isinstance(data[0], str):
             frame = pl.DataFrame({"text": data})
         else:
@@ -57,7 +57,9 @@ def _from_array(array: np.ndarray) -> pl.DataFrame:
 
 def _flat(frame: pl.DataFrame) -> pl.DataFrame:
     """Struct fields as columns named by their path, as in JSON."""
-    while nested := [name for name, dtype in frame.schema.items() if dtype == pl.Struct]:
+    while nested := [
+        frame.columns[at] for at, dtype in enumerate(frame.dtypes) if type(dtype) is pl.Struct
+    ]:
         frame = frame.unnest(nested, separator=".")
     return frame
 
@@ -68,17 +70,23 @@ def read_frames(path: Path, format: str, file: str, block_bytes: int) -> Iterato
 
     read = _read_npy if format == "npy" else _read_parquet
     try:
-        yield from read(path, file, min(block_bytes, 2 * BLOCK_BYTES))
+        yield from read(path, file, block_bytes)
     except InputError:
         raise
     except (pa.ArrowException, ValueError, OSError, EOFError) as error:
         raise damaged(file, error) from None
 
 
+def _block_rows(row_bytes: int, most_bytes: int) -> int:
+    """A wide table gets larger blocks, since each column of each block has its cost."""
+    wanted = np.clip(1000 * row_bytes, 2 * BLOCK_BYTES, 8 * BLOCK_BYTES)
+    return max(1, int(min(most_bytes, wanted)) // max(1, row_bytes))
+
+
 def _read_npy(path: Path, file: str, block_bytes: int) -> Iterator[pl.DataFrame]:
     array = np.atleast_1d(np.load(path, mmap_mode="r", allow_pickle=False))
     check_columns(file, array[:1].size)
-    step = max(1, block_bytes // max(1, array[:1].nbytes))
+    step = _block_rows(array[:1].nbytes, block_bytes)
     for start in range(0, len(array), step):
         # Mapped afresh each time, so that the pages already read leave this process's memory.
         yield _from_array(np.array(np.load(path, mmap_mode="r")[start : start + step]))
@@ -93,5 +101,5 @@ def _read_parquet(path: Path, file: str, block_bytes: int) -> Iterator[pl.DataFr
         size = sum(about.row_group(at).total_byte_size for at in range(about.num_row_groups))
         check_expansion(file, path.stat().st_size, size)
         row_bytes = max(size // max(1, about.num_rows), 8 * about.num_columns, 1)
-        for batch in parquet.iter_batches(max(1, block_bytes // row_bytes)):
+        for batch in parquet.iter_batches(_block_rows(row_bytes, block_bytes)):
             yield _flat(pl.DataFrame(batch))

@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from ..core.errors import InputError, choices
@@ -31,6 +32,7 @@ class File(NamedTuple):
     is_document: bool = False
 
 
+@lru_cache(maxsize=1 << 14)
 def ending(name: str) -> str:
     """What a name says of its contents, past compression and rotation: a.csv.2.gz gives "csv"."""
     _, *parts = name.rpartition("/")[2].lower().split(".")

@@ -94,7 +94,9 @@ def _open_text(
     if len(head.partition(b"\n")[0]) > MAX_RECORD_BYTES:
         raise record_too_long(file.label, 1)
     dialect = (
-        None if format == "lines" else sniff_csv(head.decode(errors="replace"), file.label, options)
+        None
+        if format == "lines"
+        else sniff_csv(head.decode(errors="replace"), file.label, options, delivery.layouts)
     )
     is_prose = ending(file.label) in ("txt", "text", "md") and not options.separator
     if dialect is None or (format is None and is_prose and not dialect.is_regular):

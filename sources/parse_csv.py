@@ -30,7 +30,7 @@ def parse_csv(
             break
     else:
         parsed = _parse_irregular(block, layout)
-    frame = parsed.frame[:, list(places.values())]
+    frame = parsed.frame[list(map(str, places.values()))]
     frame.columns = list(places)
     return parsed._replace(frame=frame)
 

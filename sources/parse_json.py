@@ -57,7 +57,7 @@ def parse_json(
             raise missing_column(column.name, layout.names, file)
         elif not column.optional:
             present.append(values)
-    return parsed._replace(frame=pl.DataFrame(present, height=parsed.frame.height))
+    return parsed._replace(frame=pl.DataFrame(present or None, height=parsed.frame.height))
 
 
 def _parse_regular(block: bytes, lines: int, keys: dict[Column, str]) -> Parsed | None:

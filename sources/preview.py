@@ -10,6 +10,7 @@ import polars as pl
 
 from ..core.array import Array
 from ..core.errors import InputError
+from ..core.threads import map_in_order
 from .columns import Column, find_name, match_columns
 from .delivery import Piece
 from .reader import group_pieces, read_chunk
@@ -35,6 +36,8 @@ class Preview:
     file: str
     separator: str
     decimal: str | None
+    # Whether some files have one decimal mark, and some the other.
+    has_both_marks: bool
 
     def name_of(self, wanted: str) -> str:
         return find_name(wanted, self.frame.columns, self.file)
@@ -43,13 +46,24 @@ class Preview:
         skipped = {self.name_of(name) for name in leaving_out}
         frame = self.frame[[name for name in self.frame.columns if name not in skipped]]
         # One cast settles the plain number columns, of which there may be thousands.
-        plain = frame.cast(pl.Float64, strict=False).get_columns()
+        cells, shape = end_to_end(frame), (frame.width, frame.height)
+        numbers = cells.cast(pl.Float64, strict=False)
+        present, is_number = (
+            each.is_not_null().to_numpy().reshape(shape) for each in (cells, numbers)
+        )
+        is_plain = (present == is_number).all(axis=1) & present.any(axis=1)
+        values = numbers.to_numpy().reshape(shape)
+        has_fractions = (present & (values != np.floor(values))).any(axis=1)
         roles: dict[str, Role] = {}
-        for text, numbers in zip(frame.get_columns(), plain, strict=True):
-            if numbers.null_count() == text.null_count() < len(text):
-                roles[text.name] = _role_of_numbers(text, numbers.drop_nulls().to_numpy())
+        for at, name in enumerate(frame.columns):
+            if not is_plain[at]:
+                roles[name] = self._role(
+                    frame[name].filter(~is_missing(frame[name])).str.strip_chars()
+                )
+            elif has_fractions[at]:
+                roles[name] = "number"
             else:
-                roles[text.name] = self._role(text.filter(~is_missing(text)).str.strip_chars())
+                roles[name] = _role_of_numbers(frame[name], values[at, present[at]])
         # A separator at the end of each line makes a column with no name and no values.
         return {k: v for k, v in roles.items() if v != "empty" or not re.fullmatch(r"column\d+", k)}
 
@@ -67,6 +81,8 @@ class Preview:
         numbers = to_numbers(
             cells, self.decimal or settle_decimal([cells], self.separator, self.file)
         )
+        if self.has_both_marks:
+            numbers = to_numbers(cells, "point").fill_null(to_numbers(cells, "comma"))
         good, bad = numbers.drop_nulls(), cells.filter(numbers.is_null())
         # Many numbers beside a few recurring words are a measurement with bad cells, not codes.
         measured = good.n_unique() > 10 and len(good) * 2 >= count and bad.n_unique() <= 3
@@ -82,6 +98,11 @@ class Preview:
             return "id"
         varied = distinct * 2 > count
         return "text" if words >= 3 or (varied and (words > 1.5 or length > 24)) else "category"
+
+
+def end_to_end(texts: pl.DataFrame) -> pl.Series:
+    """Column after column."""
+    return pl.concat([pl.Series(dtype=pl.String), *texts.get_columns()], rechunk=True)
 
 
 def _mostly(fits: Array) -> bool:
@@ -117,14 +138,25 @@ def preview(pieces: Sequence[Piece]) -> Preview:
     looks = 3 if sum(piece.size for piece in pieces) > len(groups) << 18 else 50
     chosen = np.unique(np.linspace(0, len(groups) - 1, looks).astype(int))
     share = max(20, min(_ROWS, _CELLS // len(names)) // len(chosen))
-    frames = []
-    for at in chosen:
-        chunk = read_chunk(groups[at], [Column(name, "text", optional=True) for name in names])
+    first = min(200, max(20, _CELLS // len(names)))
+    columns = [Column(name, "text", optional=True) for name in names]
+
+    def look(group: list[Piece]) -> pl.DataFrame:
+        chunk = read_chunk(group, columns)
         rows = np.flatnonzero(chunk.good())
         # The first rows in a run, which shows a row counter, and others from all over.
-        spread = np.random.default_rng(0).permutation(rows[200:])[:share]
-        frames.append(chunk.frame[np.concatenate([rows[:200], np.sort(spread)])])
-    return Preview(pl.concat(frames, how="diagonal"), file, layout.separator, layout.decimal)
+        spread = np.random.default_rng(0).permutation(rows[first:])[:share]
+        return chunk.frame[np.concatenate([rows[:first], np.sort(spread)])]
+
+    frames = list(map_in_order(look, [groups[at] for at in chosen]))
+    marks = {piece.layout.decimal for piece in pieces}
+    return Preview(
+        pl.concat(frames, how="diagonal"),
+        file,
+        layout.separator,
+        layout.decimal,
+        marks >= {"point", "comma"},
+    )
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:

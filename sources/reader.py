@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from .delivery import Piece
 from .limits import BLOCK_BYTES, MAX_MAGNITUDE
 from .parse_csv import parse_csv
 from .parse_json import event_data, parse_json
+from .parse_wide import parse_wide
 from .parsed import POLARS_TYPES, Parsed
 from .values import convert, settle_decimal
 
@@ -31,6 +32,14 @@ class Chunk:
     lines: Array
     pieces: Sequence[Piece]
     decimal: str = "point"
+    # The number columns, where there were too many to go in the frame.
+    matrix: Array | None = None
+
+    def numbers(self, names: list[str]) -> Array:
+        """Of all the number columns, in the order that they were asked for. NaN is an empty cell."""
+        if self.matrix is not None:
+            return self.matrix
+        return self.frame[names].to_numpy() if names else np.empty((self.frame.height, 0))
 
     @property
     def file(self) -> str:
@@ -75,6 +84,11 @@ def read_chunk(pieces: Sequence[Piece], columns: Sequence[Column]) -> Chunk:
         parsed = pick_columns(pl.read_ipc(Path(pieces[0].path).read_bytes()), columns, file)
     else:
         block = b"".join(map(_read_bytes, pieces))
+        if layout.format == "csv" and (wide := parse_wide(block, layout, columns, file)):
+            others = [column for column in columns if column.type != "number"]
+            return replace(
+                typed_chunk(wide[0], others, pieces, str(layout.decimal)), matrix=wide[1]
+            )
         if layout.format == "csv":
             parsed = parse_csv(block, lines, layout, columns, file)
         elif layout.format == "lines":
@@ -92,8 +106,8 @@ def read_chunk(pieces: Sequence[Piece], columns: Sequence[Column]) -> Chunk:
 
 
 def pick_columns(frame: pl.DataFrame, columns: Sequence[Column], file: str) -> Parsed:
-    places = match_columns(columns, frame.columns, file)
-    picked = frame[:, list(places.values())]
+    places = match_columns(columns, names := frame.columns, file)
+    picked = frame[[names[place] for place in places.values()]]
     picked.columns = list(places)
     return Parsed(picked, np.arange(frame.height), {})
 
@@ -102,29 +116,29 @@ def typed_chunk(
     parsed: Parsed, columns: Sequence[Column], pieces: Sequence[Piece], decimal: str
 ) -> Chunk:
     frame, lines, problems = parsed
-    series = dict(zip(frame.columns, frame.get_columns(), strict=True))
-    changed = False
+    frame, dtypes = frame.clone(), frame.dtypes
+    places = {name: place for place, name in enumerate(frame.columns)}
     for column in columns:
-        raw = series.get(column.name)
-        if raw is None or _is_clean(raw, column):
-            continue
-        series[column.name], found = convert(raw, column, decimal)
-        problems = found | problems
-        changed = True
-    return Chunk(pl.DataFrame(series) if changed else frame, problems, lines, pieces, decimal)
+        place = places.get(column.name)
+        if place is not None and not _is_clean(frame, column, dtypes[place]):
+            values, found = convert(frame.to_series(place), column, decimal)
+            frame.replace_column(place, values.alias(column.name))
+            problems = found | problems
+    return Chunk(frame, problems, lines, pieces, decimal)
 
 
-def _is_clean(raw: pl.Series, column: Column) -> bool:
+def _is_clean(frame: pl.DataFrame, column: Column, dtype: pl.DataType) -> bool:
     if column.type != "number":
-        return raw.dtype == POLARS_TYPES[column.type]
+        return dtype == POLARS_TYPES[column.type]
     # NaN or infinity anywhere shows in the sum.
-    dtype = raw.dtype
-    return dtype.is_integer() or (dtype.is_float() and abs(float(raw.sum())) <= MAX_MAGNITUDE)
+    return dtype.is_integer() or (
+        dtype.is_float() and abs(float(frame.get_column(column.name).sum())) <= MAX_MAGNITUDE
+    )
 
 
 def _read_bytes(piece: Piece) -> bytes:
     try:
-        with Path(piece.path).open("rb") as file:
+        with open(piece.path, "rb", buffering=0) as file:
             file.seek(piece.start)
             block = file.read(piece.size)
     except FileNotFoundError:

@@ -16,8 +16,11 @@ FLAG_WORDS = {
     **dict.fromkeys(["false", "no", "0", "0.0", "f", "n"], False),
 }
 
+# When this many more cells prove one mark than the other, the rest are not looked at.
+_CLEAR_LEAD = 12
 _GROUPING = "[ '\u00a0\u202f\u2019]"
 _SYMBOLS = "[$\u20ac\u00a3\u00a5\u20b9%]"
+_NO_SYMBOLS = str.maketrans("", "", _SYMBOLS.strip("[]"))
 # 1,234 and 1.234 could each be about one or about a thousand.
 _AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -34,7 +37,7 @@ _NUMBER = {decimal: re.compile(_number_pattern(decimal)) for decimal in ("point"
 
 
 def _bare(cell: str) -> str:
-    return re.sub(_SYMBOLS, "", cell).strip().strip("()")
+    return cell.translate(_NO_SYMBOLS).strip().strip("()")
 
 
 def looks_numeric(cell: str) -> bool:
@@ -51,6 +54,8 @@ def decimal_mark(cells: Iterable[str], separator: str) -> str | None:
             cell = _bare(cell)
             lean += bool(_NUMBER["point"].match(cell)) - bool(_NUMBER["comma"].match(cell))
             ambiguous_comma |= "," in cell and bool(_AMBIGUOUS.fullmatch(cell))
+            if abs(lean) >= _CLEAR_LEAD:
+                break
     if lean:
         return "point" if lean > 0 else "comma"
     return "point" if separator == "," or (separator != ";" and not ambiguous_comma) else None

@@ -1,6 +1,5 @@
 """What a run writes: checkpoints, and at its end one transaction."""
 
-from dataclasses import asdict
 from typing import Any
 
 from sqlalchemy import Connection, Table, delete, insert, select, update
@@ -70,7 +69,7 @@ def commit_version(
             connection.execute(insert(tables.batch_files), key | {"name": name, "data": data})
             size += len(data) if version.held else 0  # learned rows outlive their state
         rows: list[tuple[Table, Json]] = [
-            (tables.versions, {"created_at": now(), **asdict(version)}),
+            (tables.versions, {"created_at": now(), **vars(version)}),
             (
                 tables.states,
                 {**snapshot._asdict(), "position": position, "bytes": size, "pinned": False},

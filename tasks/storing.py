@@ -2,7 +2,6 @@
 
 import json
 import time
-from dataclasses import asdict
 from pathlib import Path
 
 from ..core.errors import InputError
@@ -69,7 +68,7 @@ def _commit(run: Run, evaluation: Evaluation, position: Json, left: Leavings) ->
     about["live_version"] = run.head.live_version if version.held else number
     earlier = opened.history(name, last=19) if number > 1 else []
     artifacts = {
-        "report": artifact_text([*earlier, *opened.named(run.head, [about | asdict(version)])])
+        "report": artifact_text([*earlier, *opened.named(run.head, [about | vars(version)])])
     }
     version.seconds["store"] = time.perf_counter() - started
     snapshot = Snapshot(FORMAT, totals.schema, position, Path(candidate.state).read_bytes())

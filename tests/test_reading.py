@@ -16,8 +16,9 @@ import zstandard
 
 from headrace.core.errors import InputError
 from headrace.models import load
-from headrace.sources import limits
+from headrace.sources import limits, parse_wide
 from headrace.sources.columns import Column
+from headrace.sources.delivery import Layout, Piece
 from headrace.sources.download import download
 from headrace.sources.options import SourceOptions
 from headrace.sources.reader import group_pieces, read_chunk
@@ -257,3 +258,45 @@ def test_refused_with_the_reason(name):
     make, reason = REFUSED[name]
     with pytest.raises(InputError, match=reason):
         read(write(name, make()), {"a": "text"})
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_wide_table_reads_as_a_narrow_one_does(monkeypatch, seed):
+    random = np.random.default_rng(seed)
+    separator, mark = [(",", "."), (";", ",")][seed % 2]
+    odd = [
+        "",
+        "NA",
+        "yes",
+        "oops",
+        "1e400",
+        " 7 ",
+        "$3",
+        '"8"',
+        "nan",
+        '"a\nb"',
+        f'"x{separator}y"',
+    ]
+    cells = np.char.replace(random.normal(size=(40, 9)).round(2).astype(str), ".", mark).astype(
+        object
+    )
+    cells[random.random(cells.shape) < 0.02 * seed] = None
+    rows = [[random.choice(odd) if cell is None else cell for cell in row] for row in cells]
+    block = "".join(separator.join(row) + "\r\n"[seed % 3 > 0 :] for row in rows).encode()
+    layout = Layout("csv", tuple("abcdefghi"), separator, "point" if mark == "." else "comma")
+    piece = Piece("t.csv", str(write("t.csv", block)), layout, 0, len(block), 2, block.count(b"\n"))
+    columns = [Column(name, "number", takes_flags=name == "g") for name in "gabchi"] + [
+        Column("d", "text")
+    ]
+    narrow = read_chunk([piece], columns)
+    monkeypatch.setattr(parse_wide, "_LEAST_COLUMNS", 1)
+    wide = read_chunk([piece], columns)
+    assert wide.matrix is not None and wide.rejects() == narrow.rejects()
+    np.testing.assert_equal(wide.numbers(list("gabchi")), narrow.numbers(list("gabchi")))
+    assert wide.frame["d"].equals(narrow.frame["d"])
+
+
+def test_files_with_one_header_each_have_their_own_decimal_mark(learn):
+    write("in/1.csv", "x,y\n1.5,1\n2.5,2\n")
+    write("in/2.csv", 'x,y\n"3,5",3\n"4,5",4\n')
+    assert learn("pca", "in")["rows_total"] == 4 and load("model").arrays()["mean"][0] == 3

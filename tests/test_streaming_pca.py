@@ -107,3 +107,12 @@ def test_signs_hold_when_the_largest_loading_changes_column():
     model = StreamingPCA(1).fit(steps * [1, -0.9])
     before = model.components_[0]
     assert model.partial_fit(steps * [2, -3]).components_[0] @ before > 0.9
+
+
+def test_the_error_of_a_row_survives_a_column_that_dwarfs_the_others():
+    X = np.random.default_rng(0).normal(size=(200, 3)) * [1e10, 1, 1]
+    model = StreamingPCA(1).fit(X)
+    gaps = X - model.inverse_transform(model.transform(X))
+    np.testing.assert_allclose(
+        model.reconstruction_error(X), np.square(gaps).sum(axis=1), rtol=1e-4
+    )

@@ -8,7 +8,7 @@ import polars as pl
 from ...core.array import Array
 from ...core.errors import InputError, shorten
 from ...core.types import Json
-from ...sources.arrays import list_column, number_matrix
+from ...sources.arrays import list_column
 from ...sources.columns import Column
 from ...sources.delivery import Piece
 from ...sources.preview import listed, preview
@@ -92,7 +92,7 @@ class TableFeatures(Features):
 
     def build(self, chunk: Chunk, training: bool) -> Built:
         frame, n_categories = chunk.frame, len(self.schema["categories"])
-        numbers = number_matrix(frame, self.numbers)
+        numbers = np.ascontiguousarray(chunk.numbers(self.numbers), np.float64)
         strings = [frame[name] for name in self.strings]
         hashed = self._hash(strings, numbers, with_spans=False)
         columns = [

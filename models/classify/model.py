@@ -15,9 +15,9 @@ from ...learners.logistic import Logistic, Rows
 from ...learners.scaler import RunningScaler
 from ...learners.scores import mean_of
 from ...sources.arrays import list_buffers
-from ..base import Model
+from ...sources.reader import Chunk
+from ..base import Built, Model
 from ..batches import Batches
-from ..drift import Profile
 from ..explain import drivers, strongest_features
 from ..gate import LabelLosses, Objection, older_rows, wrong_labels
 from .cells import count_documents, weigh
@@ -262,8 +262,8 @@ class ClassifyModel(Model):
             "strongest_features": dict(zip(columns, strongest, strict=True)),
         }
 
-    def predict(self, batch: pl.DataFrame, explain: bool) -> pl.DataFrame:
-        rows = self._rows(batch)
+    def predict(self, chunk: Chunk, explain: bool) -> Built:
+        rows = self._rows(batch := self.features.build(chunk, training=False).frame)
         chances = self.logistic.probabilities(self.logistic.margins(rows))
         chosen, reasons = [], []
         for label, outputs in zip(self.labels, self._outputs(), strict=True):
@@ -281,10 +281,7 @@ class ClassifyModel(Model):
                 ]
                 reasons.append(pl.Series(f"why_{label.column}", why, pl.String))
         given = [pl.Series(f"p_{name}", chances[:, output]) for name, output in self._columns()]
-        return pl.DataFrame(chosen + given + reasons, height=batch.height)
-
-    def profile(self, batch: pl.DataFrame) -> Profile:
-        return self.features.profile(batch)
+        return Built(pl.DataFrame(chosen + given + reasons or None, height=batch.height))
 
     def objection(self, live: Self) -> Objection | None:
         def losses(batch: pl.DataFrame) -> Iterator[LabelLosses]:

@@ -11,10 +11,10 @@ from ...learners.cluster_count import Silhouettes
 from ...learners.clusters import AUTO_RANGE, Clusters, Options
 from ...learners.components import Components
 from ...learners.identities import Identities, match_greedily, overlaps
+from ...sources.reader import Chunk
 from ..agreement import agreement
-from ..base import Model
+from ..base import Built, Model
 from ..batches import Batches
-from ..drift import Profile
 from ..exports import fitted_kmeans, fitted_pca, numeric_pipeline
 from ..gate import Objection, older_rows, spoiled_fit
 from ..numeric import NumericFeatures, add_all, furthest_columns, number_parts, numbers_of, picture
@@ -152,8 +152,8 @@ class ClusterModel(Model):
             "cautions": found,
         }
 
-    def predict(self, batch: pl.DataFrame, explain: bool) -> pl.DataFrame:
-        clusters, numbers = self.clusters, numbers_of(batch)
+    def predict(self, chunk: Chunk, explain: bool) -> Built:
+        clusters, numbers = self.clusters, chunk.numbers(self.features.numbers)
         labels, distances = clusters.space.nearest(numbers, clusters.centres)
         result = pl.DataFrame(
             {"cluster": np.array(self.identities.ids)[labels], "distance": np.sqrt(distances)}
@@ -161,10 +161,7 @@ class ClusterModel(Model):
         if explain:
             gaps = np.nan_to_num((numbers - clusters.centres[labels]) / clusters.space.scale)
             result = result.with_columns(why_distance=furthest_columns(gaps, self.features.numbers))
-        return result
-
-    def profile(self, batch: pl.DataFrame) -> Profile:
-        return self.features.profile(batch)
+        return Built(result)
 
     def objection(self, live: Self) -> Objection | None:
         if live.sample.rows_seen < _ROWS_TO_JUDGE_BY * len(live.identities.ids):

@@ -132,7 +132,8 @@ class EditsModel(Model):
             summary["size_weights"] = {label: float(weights[0, at]) for at, label in learned}
         return summary
 
-    def predict(self, batch: pl.DataFrame, explain: bool) -> pl.DataFrame:
+    def predict(self, chunk: Chunk, explain: bool) -> Built:
+        batch, kept, _ = self.features.build(chunk, training=False)
         rows = self.recipe.rows(batch)
         margins = self.logistic.margins(rows)
         chances = self.logistic.probabilities(margins)
@@ -148,7 +149,7 @@ class EditsModel(Model):
                     for row in range(len(rows))
                 ]
                 columns.append(pl.Series(f"why_{label}", why, pl.String))
-        return pl.DataFrame(columns)
+        return Built(pl.DataFrame(columns), kept)
 
     def profile(self, batch: pl.DataFrame) -> Profile:
         spelled = {0: "no", 1: "yes"}

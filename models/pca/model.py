@@ -10,9 +10,10 @@ from ...core.errors import InputError
 from ...core.types import Json, State
 from ...learners.components import MOST_SKETCHED, Components
 from ...learners.scores import ratio
-from ..base import Model
+from ...sources.arrays import matrix_columns
+from ...sources.reader import Chunk
+from ..base import Built, Model
 from ..batches import Batches
-from ..drift import Profile
 from ..exports import fitted_pca, numeric_pipeline
 from ..gate import Objection, older_rows, spoiled_fit
 from ..numeric import NumericFeatures, add_all, furthest_columns, numbers_of, picture
@@ -141,19 +142,16 @@ class PcaModel(Model):
             ]
         return []
 
-    def predict(self, batch: pl.DataFrame, explain: bool) -> pl.DataFrame:
-        axes, numbers = self.components.axes, numbers_of(batch)
+    def predict(self, chunk: Chunk, explain: bool) -> Built:
+        axes, numbers = self.components.axes, chunk.numbers(self.features.numbers)
         scores, errors = axes.project_with_errors(numbers, self.settings.whiten)
-        names = [f"pc{number + 1}" for number in range(scores.shape[1])]
-        result = pl.DataFrame(np.c_[scores, errors], [*names, "reconstruction_error"], orient="row")
+        columns = matrix_columns(scores, [f"pc{number + 1}" for number in range(scores.shape[1])])
+        columns.append(pl.Series("reconstruction_error", errors))
         if explain:
             rebuilt = axes.restore(scores, self.settings.whiten)
             gaps = axes.standardised(numbers) - axes.standardised(rebuilt)
-            result = result.with_columns(why_error=furthest_columns(gaps, self.features.numbers))
-        return result
-
-    def profile(self, batch: pl.DataFrame) -> Profile:
-        return self.features.profile(batch)
+            columns.append(furthest_columns(gaps, self.features.numbers).alias("why_error"))
+        return Built(pl.DataFrame(columns))
 
     def objection(self, live: Self) -> Objection | None:
         axes, units = self.components.axes, live.components.axes

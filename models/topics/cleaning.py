@@ -26,7 +26,7 @@ def wrappings(texts: pl.Series) -> list[str]:
 
 
 def clean(texts: pl.Series, strip: list[str], is_classic: bool) -> pl.Series:
-    texts = texts.fill_null("")
+    texts = texts.fill_null("") if texts.has_nulls() else texts
     if "html" in strip:
         texts = texts.str.replace_all(
             r"(?is)<(?:script|style)\b.*?</(?:script|style)>|<!--.*?-->", " "

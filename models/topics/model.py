@@ -24,9 +24,10 @@ from ...learners.topics import (
     chunk_entries,
     moved_rows,
 )
-from ...sources.arrays import list_column
+from ...sources.arrays import list_column, matrix_columns
+from ...sources.reader import Chunk
 from ..agreement import agreement
-from ..base import Model
+from ..base import Built, Model
 from ..batches import Batches, Deal
 from ..drift import Profile
 from ..gate import Objection
@@ -289,17 +290,18 @@ class TopicsModel(Model):
             summary["timeline"] = shares_over_time(sample["date"].to_list(), mixtures[:, order])
         return summary
 
-    def predict(self, batch: pl.DataFrame, explain: bool) -> pl.DataFrame:
-        counts = self.vocabulary.counts(batch)
+    def predict(self, chunk: Chunk, explain: bool) -> Built:
+        counts = self.vocabulary.counts(self.features.build(chunk, training=False).frame)
         mixtures, ids = self.inference.mixtures(counts), np.array(self.identities.ids)
         chosen = pl.Series("topic", ids[mixtures.argmax(axis=1)])
         # A document with no known word has only the prior's mixture, and no topic of its own.
-        chosen.scatter(np.flatnonzero(np.diff(counts.indptr) == 0), None)
+        if len(unknown := np.flatnonzero(np.diff(counts.indptr) == 0)):
+            chosen.scatter(unknown, None)
         order = np.argsort(ids)
-        result = pl.DataFrame(mixtures[:, order], [f"topic_{n}" for n in ids[order]], orient="row")
+        columns = [chosen, *matrix_columns(mixtures[:, order], [f"topic_{n}" for n in ids[order]])]
         if explain:
-            result = result.with_columns(why_topic=self._telling_words(counts, mixtures))
-        return result.insert_column(0, chosen)
+            columns.append(self._telling_words(counts, mixtures))
+        return Built(pl.DataFrame(columns))
 
     def _telling_words(self, counts: Any, mixtures: Array) -> pl.Series:
         reasons = []
@@ -313,7 +315,7 @@ class TopicsModel(Model):
             reasons.append(
                 "; ".join(self.vocabulary.words[w] for w in words[np.argsort(-pull)[:5]])
             )
-        return pl.Series(reasons, dtype=pl.String)
+        return pl.Series("why_topic", reasons, dtype=pl.String)
 
     def profile(self, batch: pl.DataFrame) -> Profile:
         counts, words = self.vocabulary.counts(batch), pl.Series(self.vocabulary.words)

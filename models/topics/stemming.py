@@ -5,6 +5,7 @@ from functools import cache
 
 import polars as pl
 
+from ...sources.arrays import utf8_buffers
 from .words import Words, split_words
 
 # What is left of "isn't" and its like. gensim's list has only some.
@@ -34,8 +35,9 @@ def stop_words_of(language: str, is_classic: bool) -> set[str]:
 
 def words_of(texts: pl.Series, is_classic: bool) -> Words:
     """ASCII goes straight to the kernel. Other texts are first reduced to what it should see."""
-    rows = (texts.str.len_bytes() != texts.str.len_chars()).arg_true()
-    if len(rows):
+    offsets, data = utf8_buffers(texts)
+    if data.max(initial=0) > 127:
+        rows = (texts.str.len_bytes() != texts.str.len_chars()).arg_true()
         others = texts.gather(rows)
         if is_classic:
             from gensim.utils import simple_preprocess
@@ -44,8 +46,8 @@ def words_of(texts: pl.Series, is_classic: bool) -> Words:
         else:
             others = others.str.normalize("NFKC").str.to_lowercase()
             others = others.str.replace_all(r"[^\x00-\x7f\p{L}\p{M}]", ".")
-        texts = texts.clone().scatter(rows, others)
-    return split_words(texts, joiners="_" * is_classic)
+        offsets, data = utf8_buffers(texts.clone().scatter(rows, others))
+    return split_words(offsets, data, joiners="_" * is_classic)
 
 
 def term_rule(language: str, is_classic: bool, stop_words: set[str]) -> Callable[[str], str]:

@@ -1,14 +1,13 @@
 """Splits texts into words, and numbers the distinct ones so that each is stemmed only once."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from ...core.array import Array
 from ...core.jit import kernel
 from ...learners.key_table import place_of
-from ...sources.arrays import utf8_buffers
 
 # Stands between words that something other than white space or a hyphen parts.
 BREAK = -1
@@ -23,14 +22,19 @@ class Words(NamedTuple):
     distinct: list[str]
 
 
-def split_words(texts: pl.Series, joiners: str = "") -> Words:
+def split_words(offsets: Array, data: Array, joiners: str = "") -> Words:
     """A word is a run of ASCII letters, `joiners` and characters beyond ASCII, in lower case."""
+    indptr, numbers, spelled = _split(offsets, data, _letters(joiners))
+    return Words(indptr, numbers, spelled.tobytes().decode().split(" ")[:-1])
+
+
+@cache
+def _letters(joiners: str) -> Array:
     letters = np.zeros(256, np.uint8)
     for byte in range(256):
         if byte > 127 or chr(byte).isalpha() or chr(byte) in joiners:
             letters[byte] = bytes([byte]).lower()[0]
-    indptr, numbers, spelled = _split(*utf8_buffers(texts), letters)
-    return Words(indptr, numbers, spelled.tobytes().decode().split(" ")[:-1])
+    return letters
 
 
 @kernel

@@ -137,11 +137,11 @@ def python(code, **environment):
     return done.stdout
 
 
-def eventually(check, seconds=90):
+def eventually(check, seconds=90, pause=0.2):
     deadline = time.monotonic() + seconds
     while not (result := check()):
         assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.2)
+        time.sleep(pause)
     return result
 
 
