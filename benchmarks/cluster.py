@@ -10,6 +10,7 @@ are compared at the K that Headrace chose.
 
 import json
 import sys
+from functools import partial
 
 import faiss
 import numpy as np
@@ -24,15 +25,20 @@ from .tables import census_like
 
 SCRIPT = """
 import json, pandas, sklearn.cluster
-X = pandas.read_csv("table.csv").drop(columns="caseid").to_numpy("float32")
-inertias = {}
-for k in range(4, 13):
-    model = sklearn.cluster.MiniBatchKMeans(k, random_state=0, compute_labels=False)
-    for start in range(0, len(X), 10_000):
-        model.partial_fit(X[start : start + 10_000])
-    inertias[k] = -model.score(X) / len(X)
-print(json.dumps(inertias))
+def search():
+    X = pandas.read_csv("table.csv").drop(columns="caseid").to_numpy("float32")
+    inertias = {}
+    for k in range(4, 13):
+        model = sklearn.cluster.MiniBatchKMeans(k, random_state=0, compute_labels=False)
+        for start in range(0, len(X), 10_000):
+            model.partial_fit(X[start : start + 10_000])
+        inertias[k] = -model.score(X) / len(X)
+    print(json.dumps(inertias))
 """
+ENDINGS = {
+    "the script": "search()",
+    "the script as a flow": "import prefect; prefect.flow(search)()",
+}
 
 
 def inertia(X, centres):
@@ -92,19 +98,15 @@ def whole_command(table):
         table.write_csv(folder / "table.csv")
         arguments = (HEADRACE, "cluster", "table.csv", "--k", "4..12", "--refit", "--json")
         ours, printed = timed(lambda: command(*arguments, folder=folder), 3)
-        peer, theirs = timed(lambda: command(sys.executable, "-c", SCRIPT, folder=folder), 2)
-    metrics = json.loads(printed)["metrics"]
-    found = metrics["inertia_per_row"], json.loads(theirs)[str(metrics["k"])]
-    row = speed_row(
-        "Whole command, K from 4 to 12",
-        ours,
-        "the script",
-        peer,
-        3,
-        *(f"inertia {f:.1f}" for f in found),
-    )
-    row.met = row.met and found[0] < found[1]
-    return row
+        metrics = json.loads(printed)["metrics"]
+        for name, ending in ENDINGS.items():
+            script = partial(command, sys.executable, "-c", SCRIPT + ending, folder=folder)
+            peer, theirs = timed(script, 2)
+            found = metrics["inertia_per_row"], json.loads(theirs)[str(metrics["k"])]
+            notes = (f"inertia {each:.1f}" for each in found)
+            row = speed_row("Whole command, K from 4 to 12", ours, name, peer, 3, *notes)
+            row.met = row.met and found[0] < found[1]
+            yield row
 
 
 def run():
@@ -118,5 +120,5 @@ def run():
         best = inertia(X, batch.cluster_centers_)
         yield instalments(name, X, images["label"] if name.startswith("F") else batch.labels_, best)
     yield from speed(X, best)
-    yield whole_command(table)
+    yield from whole_command(table)
     yield from memory("cluster", k="4..12")

@@ -45,7 +45,7 @@ def best(call):
         call(turn)
         times.append(time.perf_counter() - started)
         EventsWorker.drain_all()
-        if times[-1] > 5:
+        if sum(times) > 3:
             break
     return min(times)
 print(json.dumps([
@@ -58,9 +58,11 @@ _numbers = count()
 
 
 def best(work):
-    """Of two, unless one is long enough to trust."""
-    first = timed(work)[0]
-    return first if first > 8 else min(first, timed(work)[0])
+    """The shortest of up to five tries; no new one starts after two seconds."""
+    times = []
+    while len(times) < 5 and sum(times) < 2:
+        times.append(timed(work)[0])
+    return min(times)
 
 
 def estimators(kind, rows):
@@ -142,12 +144,15 @@ def served(cases):
         in_process = json.loads(
             command(sys.executable, "-c", FLOWS, json.dumps(calls), folder=Path.cwd(), **login)
         )
-        for (flow, source, options, peer), pair in zip(calls, in_process, strict=True):
+        for (kind, source, peer), pair in zip(cases, in_process, strict=True):
+            flow, options = KINDS[kind].flow, JOBS[kind].options
             yield source, "flow", *pair
             ours = run(
                 flow.replace("_", "-"),
                 "ad-hoc",
-                options | {"source": source, "name": f"m{next(_numbers)}"},
+                KINDS[kind]
+                .settings.parse(options | {"source": source, "name": f"m{next(_numbers)}"})
+                .model_dump(exclude_unset=True),
             )
             yield source, "served", ours, run("learn", "peer", {"name": peer, "source": source})
     finally:
@@ -185,6 +190,8 @@ def run():
                 ]
                 about[source] = [f"`{kind}`", f"{size:,}", scores[0], f"{peer.name}: {scores[1]}"]
                 cases.append((kind, source, type(peer).__name__))
+                if len(cases) == 1:  # the first of each makes Prefect's database
+                    list(processes(*cases[0]))
                 times[source]["estimator"] = estimators(kind, rows)
                 times[source] |= {name: pair for name, *pair in processes(*cases[-1])}
                 print(
@@ -202,6 +209,7 @@ def run():
         for name, (ours, peer) in times[s].items()
     )
     behind = [f"{what} ({ratio:.2f}x)" for ratio, what in gaps if ratio < 1]
-    yield f"Headrace is behind in {len(behind)} of {len(gaps)} cells{'. The worst: ' * bool(behind)}{'; '.join(behind[:5])}."
+    worst = f" The worst: {'; '.join(behind[:5])}." * bool(behind)
+    yield f"Headrace is behind in {len(behind)} of {len(gaps)} cells.{worst}"
     yield "What the models score on 1,000 other rows:"
     yield table(["Kind", "Rows", "Headrace", "Peer"], about.values())

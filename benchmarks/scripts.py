@@ -7,6 +7,7 @@ import base64
 import io
 import pickle
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -208,7 +209,10 @@ class Tomotopy(ScikitLda):
         self.model = tomotopy.LDAModel(k=GROUPS, seed=0)
         for words in self.documents(X):
             self.model.add_doc(words)
-        self.model.train(200)
+        with warnings.catch_warnings(
+            action="ignore"
+        ):  # that threads make it differ from run to run
+            self.model.train(200)
 
     def __getstate__(self):
         return {"counter": self.counter, "model": self.model.saves()}

@@ -1,5 +1,7 @@
 """The `headrace` command."""
 
+import atexit
+import gc
 import sys
 
 import click
@@ -53,6 +55,9 @@ def cli() -> None:
 
 
 def main() -> None:
+    # Most commands are mostly imports, which make no garbage; nor need any be collected at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         cli()
     except HeadraceError as error:

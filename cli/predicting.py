@@ -9,7 +9,9 @@ from typing import Any
 import click
 
 from ..core.errors import InputError
+from ..core.preloading import preload
 from ..core.types import Json
+from ..models.kinds import KINDS
 from ..sources.options import FeedOptions
 from .inspecting import version_option
 from .options import given, option_for, store_option
@@ -61,6 +63,7 @@ def predict(
     if output and output.exists() and os.path.exists(source) and output.samefile(source):
         raise InputError(f"{output} is the input. Choose another --output.")
     model = load(name, store, version)
+    preload(KINDS[model.info["kind"]].heavy_imports)
     bad_rows = 0
     examples: list[Json] = []
 

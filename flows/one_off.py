@@ -4,6 +4,7 @@ import gc
 import os
 from importlib import import_module
 
+from ..core.preloading import preload
 from ..core.types import Json
 from ..models.kinds import KINDS
 from ..models.settings import Settings
@@ -20,8 +21,9 @@ def run_once(settings: Settings) -> Json:
     kind = KINDS[settings.kind]
     gc.disable()  # imports make no garbage, and collecting slows them by a third
     flow = getattr(import_module(".definitions", __package__), kind.flow)
-    for module in kind.heavy_imports:  # while the server is still starting
-        import_module(module)
+    # While the server is still starting: the kind's libraries, and what Numba loads for any kernel.
+    preload(kind.heavy_imports)
+    import_module("numba.core.registry").cpu_target.target_context.refresh()
     gc.freeze()
     gc.enable()
     result: Json = flow(**settings.model_dump(exclude_unset=True))

@@ -58,7 +58,7 @@ class CellTree:
         A row that is further out than nearly all of the sample is refused, with leaf -1: it may
         belong to a cluster too small for the sample to show.
         """
-        values, far = floats(values), self._far if may_refuse else np.inf
+        far = self._far if may_refuse else np.inf
         leaves, distances = np.empty(len(values), np.int32), np.empty(len(values), np.float32)
         frame = self._centre, self._factors
         tree = self._branches, self._leaves, self._bounds, self._origins
@@ -66,7 +66,16 @@ class CellTree:
         def route(part: int) -> None:
             at = slice(len(values) * part // _PARTS, len(values) * (part + 1) // _PARTS)
             totals = sums[0][part], sums[1][part], sums[2][part]
-            _route(values[at], weights[at], *frame, *tree, far, leaves[at], distances[at], *totals)
+            _route(
+                floats(values[at]),
+                weights[at],
+                *frame,
+                *tree,
+                far,
+                leaves[at],
+                distances[at],
+                *totals,
+            )
 
         map_at_once(route, range(_PARTS))
         return leaves, distances

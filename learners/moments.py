@@ -40,7 +40,6 @@ class Moments:
         self._products = np.zeros((1, width, width))
 
     def add(self, values: Array) -> None:
-        values = floats(values)
         if (unset := np.isnan(self.shift)).any():
             self.shift[unset] = present_means(
                 values[:, unset] if np.isnan(values[:1000]).any() else values[:1000, unset]
@@ -51,7 +50,7 @@ class Moments:
             block, sums = np.empty((min(rows, len(part)), len(shift))), np.zeros(len(shift))
             products = np.zeros((1, len(shift), len(shift)))
             for start in range(0, len(part), rows):
-                given = part[start : start + rows]
+                given = floats(part[start : start + rows])
                 shifted = block[: len(given)]
                 if _shift(given, shift, shifted, sums):
                     empty = np.isnan(given).astype(np.float64)

@@ -41,15 +41,13 @@ def nearest(
         np.ones(len(origin)) / scale / unit,
         lloyd.as_panels((offsets / unit).astype(np.float32)),
     )
-    labels, distances, values = (
-        np.empty(len(values), np.int32),
-        np.empty(len(values)),
-        floats(values),
-    )
+    labels, distances = np.empty(len(values), np.int32), np.empty(len(values))
     step = max(1 + _CELLS_PER_JOB // len(origin), len(values) // 16)
     spans = [slice(start, start + step) for start in range(0, len(values), step)]
     map_at_once(
-        lambda at: lloyd.assign(values[at], origin, factors, panels, labels[at], distances[at]),
+        lambda at: lloyd.assign(
+            floats(values[at]), origin, factors, panels, labels[at], distances[at]
+        ),
         spans,
     )
     distances *= unit * unit

@@ -57,8 +57,9 @@ def list_column(name: str, indptr: Array, values: Array) -> pl.Series:
 def list_buffers(column: pl.Series) -> tuple[Array, Array]:
     """The reverse of `list_column`."""
     lists = column.rechunk().to_arrow()
-    indptr = lists.offsets.to_numpy()
-    return indptr - indptr[0], read_only(lists.values.to_numpy()[indptr[0] : indptr[-1]])
+    # Through DLPack, since to_numpy() would import pandas.
+    indptr, items = (np.from_dlpack(each) for each in (lists.offsets, lists.values))
+    return indptr - indptr[0], read_only(items[indptr[0] : indptr[-1]])
 
 
 def matrix_columns(matrix: Array, names: Sequence[str]) -> list[pl.Series]:
