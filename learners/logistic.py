@@ -78,13 +78,16 @@ class Logistic:
         """Rows x outputs, as log odds."""
         return self._sweep(rows, np.empty((0, 0), np.int32), np.arange(len(rows)))
 
-    def learn(self, rows: Rows, targets: Array, order: Array | None = None) -> Array:
+    def learn(
+        self, rows: Rows, targets: Array, order: Array | None = None, pace: float = 1.0
+    ) -> Array:
         """Learn rows one by one, and return each one's margins from just before it was learned.
 
-        `targets` is rows x targets, holding 0 or 1, or a class number; -1 is unknown.
+        `targets` is rows x targets, holding 0 or 1, or a class number; -1 is unknown. `pace`
+        multiplies the rate.
         """
         order = np.arange(len(rows)) if order is None else order
-        return self._sweep(rows, np.ascontiguousarray(targets, np.int32), order)
+        return self._sweep(rows, np.ascontiguousarray(targets, np.int32), order, pace)
 
     def probabilities(self, margins: Array) -> Array:
         """Rows x outputs."""
@@ -92,7 +95,7 @@ class Logistic:
         _link_rows(margins, self.bounds, result)
         return result
 
-    def _sweep(self, rows: Rows, targets: Array, order: Array) -> Array:
+    def _sweep(self, rows: Rows, targets: Array, order: Array, pace: float = 1.0) -> Array:
         margins = np.zeros((len(rows), self.table.shape[2]), np.float32)
         inputs = (
             read_only(rows.dense, np.float32),
@@ -101,7 +104,7 @@ class Logistic:
             read_only(rows.values, np.float32),
             read_only(targets, np.int32),
         )
-        _sweep(self.table, self.bounds, *inputs, order, margins, self.rate, self.adaptive)
+        _sweep(self.table, self.bounds, *inputs, order, margins, self.rate * pace, self.adaptive)
         return margins[:, : sum(self.sizes)]
 
     def to_state(self) -> State:

@@ -33,6 +33,8 @@ _MOST_DEVIATIONS = 6.0
 # Few rows are passed over again until about this many have been seen.
 _ROWS_TO_SETTLE = 60_000
 _MOST_PASSES = 5
+# The rate falls to nothing over the last two thirds of a run.
+_SLOWING = 1.5
 # Older rows rehearsed for each new one, at most.
 _REHEARSAL = 4
 _LEAST_REHEARSED = 200
@@ -47,6 +49,7 @@ class _Round(NamedTuple):
     targets: list[Array]
     order: Array
     n_scored: int
+    pace: float
 
 
 class ClassifyModel(Model):
@@ -110,6 +113,7 @@ class ClassifyModel(Model):
         )
 
         def rounds() -> Iterator[_Round]:
+            left = total = passes * batches.rows
             for turn in range(passes):
                 for new in (batches.mixed if is_sorted else batches.shuffled)(random, needed):
                     if live and not turn:
@@ -119,12 +123,20 @@ class ClassifyModel(Model):
                         picks = random.permutation(max(count, older.height))[:count] % older.height
                         mixed = pl.concat([new, older[needed][picks]])
                     order = random.permutation(mixed.height)
+                    # Smaller steps towards the end leave less of the last rows' noise in the model.
+                    pace, left = min(1, _SLOWING * left / total), left - new.height
                     yield _Round(
-                        self._rows(mixed), self._targets(mixed), order, new.height * (not turn)
+                        self._rows(mixed),
+                        self._targets(mixed),
+                        order,
+                        new.height * (not turn),
+                        pace,
                     )
 
         def fit(step: _Round) -> tuple[_Round, Array]:
-            return step, self.logistic.learn(step.rows, np.hstack(step.targets), step.order)
+            return step, self.logistic.learn(
+                step.rows, np.hstack(step.targets), step.order, step.pace
+            )
 
         # New rows are overrepresented. Shifting the bias while learning keeps that out of the model.
         rehearsed = share * batches.rows / max(1, n_older)
@@ -151,16 +163,14 @@ class ClassifyModel(Model):
         """
         before = self._outputs()
         counts: list[list[Array]] = [[] for _ in self.labels]
+        groups = None if self.labels[0].separator else ("label 0", _LEAST_OF_A_CLASS)
         for batch in batches:
             for at, label in enumerate(self.labels):
                 label.admit(cells := batch[f"label {at}"])
                 counts[at].append(label.count(cells))
             self.scaler.record(self.features.number_values(batch))
-            count_documents(
-                list_buffers(batch["slots"])[1], list_buffers(batch["counts"])[1], self._frequencies
-            )
-            first = self.labels[0]
-            groups = None if first.separator else ("label 0", _LEAST_OF_A_CLASS)
+            slots, uses = (list_buffers(batch[name])[1] for name in ("slots", "counts"))
+            count_documents(slots, uses, self._frequencies)
             self.remember(batch, self.features.schema["sample_rows"], groups)
         self._rarity = self._rarities()
         if self._sizes() != self.logistic.sizes:
