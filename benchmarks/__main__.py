@@ -10,21 +10,8 @@ from pathlib import Path
 from .common import ROOT
 
 SUITES = (
-    "edits",
-    "startup",
-    "reading",
-    "classify",
-    "topics",
-    "pca",
-    "cluster",
-    "interfaces",
-    "shapes",
-    "predicting",
-    "growth",
-    "dask",
-    "h2o",
-    "gate",
-    "longevity",
+    *("edits", "classify", "topics", "pca", "cluster", "reading", "startup", "predicting"),
+    *("interfaces", "shapes", "growth", "dask", "h2o", "gate", "longevity"),
 )
 PAGE = ROOT / "docs" / "performance.md"
 
@@ -63,9 +50,11 @@ def main():
         title, body = section(name)
         intro, *parts = re.split(r"(?m)^## ", PAGE.read_text())
         sections = dict(part.strip().split("\n\n", 1) for part in parts) | {title: body}
-        PAGE.write_text(
-            intro + "\n".join(f"## {key}\n\n{text}\n" for key, text in sections.items())
+        ordered = sorted(
+            sections.items(),
+            key=lambda pair: SUITES.index(re.findall(r"-m benchmarks (\w+)", pair[1])[-1]),
         )
+        PAGE.write_text(intro + "\n".join(f"## {key}\n\n{text}\n" for key, text in ordered))
 
 
 if __name__ == "__main__":

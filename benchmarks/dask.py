@@ -12,10 +12,10 @@ import os
 import time
 from collections import defaultdict
 from contextlib import closing
-from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+import psutil
 
 from headrace.models import load
 from headrace.sources.reader import Chunk
@@ -37,7 +37,7 @@ ROUNDS = {
 
 
 def loopback_bytes():
-    return int(Path("/sys/class/net/lo/statistics/tx_bytes").read_text())
+    return psutil.net_io_counters(pernic=True)["lo"].bytes_sent
 
 
 def counted(moved):

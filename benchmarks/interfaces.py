@@ -8,7 +8,7 @@ one `headrace serve`. The others are whole processes, with kernels compiled, but
 which get the same arrays as their peers. `predict`, `report` and `export` are beside the
 scikit-learn script's: predictions as CSV, a page with one chart, and the arrays with a pickle.
 The tables are generated, the texts are stretches of newsgroup posts, and the edits are copies of
-the 2024 capture under new user names.
+the 2024 capture under new user names, which flatters every score on them.
 """
 
 import json

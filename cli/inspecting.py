@@ -8,7 +8,7 @@ import click
 from ..core.blocks import Table
 from ..core.types import Json
 from ..reports import content
-from .options import json_option, store_option
+from .options import complete_model, json_option, store_option
 
 if TYPE_CHECKING:
     from ..storage import Store
@@ -48,7 +48,7 @@ def list_models(store: str | None, as_json: bool) -> None:
 
 
 @click.command(epilog="Example: headrace show demo-edits")
-@click.argument("name")
+@click.argument("name", shell_complete=complete_model)
 @version_option
 @store_option
 @json_option
@@ -65,7 +65,7 @@ def show(name: str, version: int | None, store: str | None, as_json: bool) -> No
 
 
 @click.command(epilog="Example: headrace history demo-edits")
-@click.argument("name")
+@click.argument("name", shell_complete=complete_model)
 @store_option
 @json_option
 def history(name: str, store: str | None, as_json: bool) -> None:
@@ -76,7 +76,7 @@ def history(name: str, store: str | None, as_json: bool) -> None:
 
 
 @click.command(epilog="Example: headrace rejects demo-edits")
-@click.argument("name")
+@click.argument("name", shell_complete=complete_model)
 @version_option
 @store_option
 @json_option

@@ -42,7 +42,12 @@ def learning_command(kind: Kind) -> click.Command:
         click.Command(
             kind.name,
             callback=command,
-            params=[click.Argument(["source"], required=source.is_required()), *options],
+            params=[
+                click.Argument(
+                    ["source"], required=source.is_required(), type=click.Path(readable=False)
+                ),
+                *options,
+            ],
             help=f"{kind.purpose}\n\nSOURCE: {source.description}{default}\n\n"
             "Run the same command again to learn what is new.",
             short_help=kind.purpose,

@@ -8,9 +8,9 @@ from ..core.errors import InputError
 from ..core.secrets import conceal, identity
 from ..core.types import Json
 from .inspecting import open_store
-from .options import json_option, store_option
+from .options import complete_model, json_option, store_option
 
-model_argument = click.argument("model", metavar="NAME")
+model_argument = click.argument("model", metavar="NAME", shell_complete=complete_model)
 version_argument = click.argument("version", type=int)
 
 

@@ -1,10 +1,13 @@
 """Flags, made from the fields of a settings model."""
 
+from contextlib import suppress
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
 import click
 from pydantic.fields import FieldInfo
+
+from ..core.errors import HeadraceError
 
 store_option = click.option(
     "--store",
@@ -12,6 +15,15 @@ store_option = click.option(
     help="The store: a file or a PostgreSQL URL. By default $HEADRACE_STORE, or .headrace/headrace.db.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def complete_model(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
+    from ..storage.store import newest_versions
+
+    with suppress(HeadraceError):
+        names = (version["name"] for version in newest_versions(context.params.get("store")))
+        return [name for name in names if name.startswith(typed)]
+    return []
 
 
 def option_for(name: str, field: FieldInfo) -> click.Option:

@@ -14,7 +14,7 @@ from ..core.types import Json
 from ..models.kinds import KINDS
 from ..sources.options import FeedOptions
 from .inspecting import version_option
-from .options import given, option_for, store_option
+from .options import complete_model, given, option_for, store_option
 
 _READING = [
     option_for(name, field)
@@ -32,8 +32,8 @@ def _is_sentence(source: str) -> bool:
 @click.command(
     params=_READING, epilog="Example: headrace predict demo-edits new.csv --output p.csv"
 )
-@click.argument("name")
-@click.argument("source", metavar="INPUT")
+@click.argument("name", shell_complete=complete_model)
+@click.argument("source", metavar="INPUT", type=click.Path(readable=False))
 @click.option(
     "--output",
     "-o",

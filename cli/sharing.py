@@ -5,11 +5,11 @@ from pathlib import Path
 import click
 
 from .inspecting import open_store, version_option
-from .options import store_option
+from .options import complete_model, store_option
 
 
 @click.command(epilog="Example: headrace report demo-topics --output topics.html")
-@click.argument("name", required=False)
+@click.argument("name", required=False, shell_complete=complete_model)
 @click.option(
     "--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="By default NAME.html."
 )
@@ -27,7 +27,7 @@ def report(name: str | None, output: Path | None, store: str | None) -> None:
 
 
 @click.command(epilog="Example: headrace export demo-pca --output pca")
-@click.argument("name")
+@click.argument("name", shell_complete=complete_model)
 @click.option(
     "--output",
     "-o",

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from ..core.lazy import lazy_exports
+from ..models.kinds import KINDS
 
 if TYPE_CHECKING:
     from .definitions import (
@@ -14,4 +15,4 @@ if TYPE_CHECKING:
     )
 
 __all__ = ["learn_classifier", "learn_clusters", "learn_components", "learn_edits", "learn_topics"]
-__getattr__ = lazy_exports(__name__, dict.fromkeys(__all__, ".definitions"))
+__getattr__ = lazy_exports(__name__, {kind.flow: ".definitions" for kind in KINDS.values()})

@@ -8,10 +8,12 @@ out of the counts, and sets the shares in proportion to
 Topics are padded to whole lanes; a padding topic has 0 for its inverse total, and so no share.
 """
 
+from typing import Any
+
 import numpy as np
 
 from ..core.array import Array
-from ..core.jit import kernel
+from ..core.jit import helper, kernel
 from .lanes import load, most, splat, store, total
 
 LANES = 16
@@ -43,6 +45,33 @@ def deal(indptr: Array, words: Array, counts: Array) -> tuple[Array, Array, Arra
             )
             filled[segment] += 1
     return bounds, dealt_words, dealt_counts
+
+
+@helper
+def _share_out(
+    scratch: Array,
+    norm: Any,
+    count: float,
+    shares: Array,
+    at: int,
+    by_document: Array,
+    own: int,
+    by_word: Array,
+    word: int,
+) -> None:
+    """Make the weights in scratch[1] an entry's shares, and follow that in the counts.
+
+    A `word` of -1 leaves the words' counts as they are.
+    """
+    width = scratch.shape[1]
+    scale, counts = splat(np.float32(1) / total(norm), LANES), splat(count, LANES)
+    for lane in range(0, width, LANES):
+        new = load(scratch, width + lane, LANES) * scale
+        change = (new - load(shares, at + lane, LANES)) * counts
+        store(shares, at + lane, new)
+        if word >= 0:
+            store(by_word, word + lane, load(by_word, word + lane, LANES) + change)
+        store(by_document, own + lane, load(by_document, own + lane, LANES) + change)
 
 
 @kernel
@@ -86,16 +115,9 @@ def sweep_round(
                     weight = for_word * load(inverse_totals, lane, LANES) * for_document
                     store(scratch, width + lane, weight)
                     norm = norm + weight
-                scale, count = (
-                    splat(np.float32(1) / total(norm), LANES),
-                    splat(counts[entry], LANES),
+                _share_out(
+                    scratch, norm, counts[entry], shares, at, by_document, own, by_word, word
                 )
-                for lane in range(0, width, LANES):
-                    new = load(scratch, width + lane, LANES) * scale
-                    change = (new - load(shares, at + lane, LANES)) * count
-                    store(shares, at + lane, new)
-                    store(by_word, word + lane, load(by_word, word + lane, LANES) + change)
-                    store(by_document, own + lane, load(by_document, own + lane, LANES) + change)
             for topic in range(width):
                 changes[number, topic] += by_document[document, topic] - scratch[0, topic]
 
@@ -162,15 +184,7 @@ def infer(
                     weight = (others + load(alpha, lane, LANES)) * load(chances, word + lane, LANES)
                     store(scratch, width + lane, weight)
                     norm = norm + weight
-                scale, count = (
-                    splat(np.float32(1) / total(norm), LANES),
-                    splat(counts[entry], LANES),
-                )
-                for lane in range(0, width, LANES):
-                    new = load(scratch, width + lane, LANES) * scale
-                    change = (new - load(shares, at + lane, LANES)) * count
-                    store(shares, at + lane, new)
-                    store(by_document, own + lane, load(by_document, own + lane, LANES) + change)
+                _share_out(scratch, norm, counts[entry], shares, at, by_document, own, shares, -1)
             moved = zero
             for lane in range(0, width, LANES):
                 change = load(by_document, own + lane, LANES) - load(scratch, lane, LANES)

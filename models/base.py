@@ -120,9 +120,9 @@ class Model(ABC):
         profile: Profile = self.features.profile(batch)
         return profile
 
-    @abstractmethod
     def objection(self, live: Any) -> Objection | None:
         """Why this candidate should not take the live version's place, if there is a reason."""
+        return None
 
     def accept_change(self) -> None:  # noqa: B027 - most kinds have nothing to do
         """Called before learning rows that the gate had objected to."""

@@ -26,6 +26,6 @@ class DaskSettings(Settings):
     @model_validator(mode="after")
     def _can_be_spread(self) -> Self:
         for key, sequential in (("engine", ("h2o", "gensim")), ("method", ("hdp", "minibatch"))):
-            if self.dask and (value := getattr(self, key)) in sequential:
+            if self.dask and (value := getattr(self, key, None)) in sequential:
                 raise ValueError(f"--{key} {value} does not run on Dask. Leave out one of the two.")
         return self

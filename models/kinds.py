@@ -1,7 +1,9 @@
 """The kinds of model. Importing this loads their settings, and none of their learners."""
 
+import re
 from dataclasses import dataclass
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 from ..core.blocks import View
@@ -35,13 +37,17 @@ class Kind:
 
     @property
     def view(self) -> View:
-        view: View = import_module(f".{self.name}.view", __package__).VIEW
+        view: View = self._module("view").VIEW
         return view
 
     @property
     def model(self) -> "type[Model]":
-        model: type[Model] = import_module(f".{self.name}.model", __package__).MODEL
+        model: type[Model] = self._module("model").MODEL
         return model
+
+    def _module(self, part: str) -> ModuleType:
+        """A kind is one file, or a package whose parts load only when they are needed."""
+        return import_module(re.sub(r"\.settings$", f".{part}", self.settings.__module__))
 
 
 KINDS = {

@@ -45,7 +45,9 @@ def load(
     head = opened.find(name)
     info = opened.version(name, head.live_version if version is None else version)
     snapshot = opened.snapshot(head, info["version"])
-    settings = find_kind(head.kind).settings.parse(info["settings"])
+    settings_class = find_kind(head.kind).settings
+    settings_class.refuse_newer(info["settings"])
+    settings = settings_class.parse(info["settings"])
     return LoadedModel(restore(settings, snapshot.schema, snapshot.data), info)
 
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field, ValidationError, field_validator
 
-from ..core.errors import InputError, choices, shorten
+from ..core.errors import InputError, StoreError, choices, shorten
 from ..core.secrets import conceal, hide, identity, reveal
 from ..core.types import Json
 from ..sources.addresses import anchored, full_address, source_name
@@ -123,7 +123,15 @@ class Settings(SourceOptions):
         values = self.model_dump(mode="json", exclude=set(self.unrecorded))
         return values | {"source": identity(self.source), "name": self.model_name}
 
+    @classmethod
+    def refuse_newer(cls, stored: Json) -> None:
+        for key in stored.keys() - cls.model_fields.keys():
+            raise StoreError(
+                f'"{stored["name"]}" has the setting "{key}", from a newer release. Upgrade Headrace.'
+            )
+
     def refuse_changes(self, stored: Json) -> None:
+        self.refuse_newer(stored)
         for key in self.fixed:
             old = stored.get(key, type(self).model_fields[key].default)
             if _spelled(old).casefold() != _spelled(new := getattr(self, key)).casefold():

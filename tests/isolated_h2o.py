@@ -22,7 +22,8 @@ from headrace.models.h2o_server import local_h2o
 from headrace.reports.html import model_page
 from headrace.storage import Store
 from headrace.tasks import rollback
-from support import blobs, customers, eventually, headrace_json, write
+from support import ROOT, blobs, customers, eventually, headrace_json, write
+from support.old_stores import check_old_store
 from support.servers import free_port, listening_addresses
 
 if [name for _, name in socket.if_nameindex()] != ["lo"]:
@@ -143,6 +144,14 @@ def test_a_refit_has_the_rows_of_its_forebears_and_no_held_or_skipped_ones(fit):
 )
 def test_too_few_distinct_rows_still_make_a_version(fit, kind, rows):
     assert fit(kind, write("t.csv", "x,y\n" + rows), scale=True)["rows_total"] == rows.count("\n")
+
+
+@pytest.mark.parametrize("kind", ["pca", "cluster"])
+@pytest.mark.parametrize(
+    "folder", sorted(ROOT.glob("tests/stores/h2o-*")), ids=lambda folder: folder.name
+)
+def test_what_earlier_releases_stored_carries_on(fit, folder, kind):
+    check_old_store(fit, folder, kind)
 
 
 def test_failures_are_one_message_without_the_password(learn, address, monkeypatch):

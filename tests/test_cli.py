@@ -150,3 +150,17 @@ def test_reading_and_predicting_import_no_more_than_they_need(demo):
 def test_every_command_has_help_with_an_example():
     for name, command in cli.commands.items():
         assert command.help and command.epilog.startswith(f"Example: headrace {name}")
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("sh", "plain,show"),
+        ("pca x --whi", "plain,--whiten"),
+        ("show demo-t", "plain,demo-topics"),
+        ("pca da", "file,da"),
+    ],
+)
+def test_the_shell_completes_commands_flags_models_and_files(demo, typed, offered):
+    asked = {"COMP_WORDS": f"headrace {typed}", "COMP_CWORD": str(len(typed.split()))}
+    assert headrace(_HEADRACE_COMPLETE="bash_complete", **asked).stdout.split() == [offered]

@@ -1,56 +1,131 @@
 """The docs' examples run, and what they name exists."""
 
 import re
-import shlex
+from datetime import date, timedelta
+from pathlib import Path
+from unittest.mock import patch
 
+import numpy as np
+import polars as pl
 import pytest
 
+from headrace import models
+from headrace.cli.learning import learning_command
 from headrace.cli.main import cli
 from headrace.flows.pipelines import read_project
-from support import ROOT, python, write
+from headrace.models import load
+from headrace.models.kinds import KINDS
+from headrace.reports.export import export_model
+from headrace.reports.html import model_page
+from headrace.storage import Store
+from support import ROOT, THEMES, customers, python, rows_for, tickets, write
+from support.manual import blocks, follow
 
-PAGES = {
-    path.name: path.read_text() for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
-}
-
-
-def blocks(language):
-    return [
-        code for text in PAGES.values() for code in re.findall(f"(?s)```{language}\n(.*?)```", text)
-    ]
+PAGES = ["README.md", *sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("docs/**/*.md"))]
+WITH_COMMANDS = [
+    page
+    for page in PAGES
+    if "guides" not in page
+    and re.search(r"(?m)^headrace ", "".join(code for _, code in blocks(page)))
+]
 
 
 def test_the_python_examples_run():
-    python("\n".join(blocks("python")))
-    assert len(blocks("python")) == 3
+    examples = [code for language, code in blocks("docs/python.md") if language == "python"]
+    assert python("\n".join([*examples, "print(search.best_score_ > 0.8)"])).endswith("True\n")
+
+
+@pytest.mark.parametrize("page", WITH_COMMANDS)
+def test_the_commands_run(learn, page):
+    for name in ("tickets.csv", "new.csv", "exports/1.csv"):
+        write(name, tickets(200).rename({"theme": "team"}))
+    sensors = pl.DataFrame(np.random.default_rng(0).normal(size=(200, 24)), orient="row")
+    for name, table in (("customers", customers(200)), ("sensors", sensors), ("today", sensors)):
+        table.write_parquet(write(f"{name}.csv", table).with_suffix(".parquet"))
+    printed = follow(page, write("de.wikipedia.csv", rows_for("edits", 200)[0]))
+    assert page == "docs/scaling.md" or "Version 1 learned 200 new rows" in printed[0]
 
 
 def test_the_project_file_is_valid():
-    for code in blocks("toml"):
-        project = read_project(write("headrace.toml", code.replace("${MAIL_PASSWORD}", "x")), None)
-        assert project.pipelines and not project.problems
+    (code,) = [code for language, code in blocks("docs/operations.md") if language == "toml"]
+    project = read_project(write("headrace.toml", code.replace("${MAIL_PASSWORD}", "x")), None)
+    assert project.pipelines and not project.problems
 
 
-def test_every_command_parses_and_every_command_and_flag_is_real():
-    lines = [
-        line for code in blocks("sh") for line in code.splitlines() if line.startswith("headrace")
-    ]
-    assert len(lines) > 15
-    for line in lines:
-        _, name, *arguments = shlex.split(line, comments=True)
-        cli.commands[name].make_context(name, arguments)
+def test_the_guide_to_rising_themes(learn):
+    def export(week, themes):
+        rows = tickets(150, week, themes).select(
+            "body", Created=date(2026, 1, 5) + timedelta(7 * week)
+        )
+        return rows.with_row_index("Ticket ID", 150 * week)
+
+    usual = {name: words for name, words in THEMES.items() if name != "delivery"}
+    weeks = [export(week, usual if week < 4 else THEMES) for week in range(6)]
+    for week in range(5):
+        write(f"exports/{week}.csv", pl.concat(weeks[max(0, week - 1) : week + 1]))
+    follow("docs/guides/rising-themes.md", end=1)
+    write("exports/5.csv", pl.concat(weeks[4:]))
+    update, *_, refit = follow("docs/guides/rising-themes.md")
+    assert "learned 150 new rows; 900 rows in all" in update and "learned 900" in refit
+    rising = re.findall(
+        r"(?m)^ *\d+ +(.*?) +([\d.]+)% +([\d.]+)% *$", update.partition("Rising most")[2]
+    )
+    assert rising[0][0].split(",")[0] in THEMES["delivery"]
+    assert all(float(last) > float(first) for _, first, last in rising)
+    assert "Late parcels" in Path("tickets.html").read_text() and Path("themes.csv").exists()
+
+
+def test_the_guide_to_customer_segments(learn):
+    table = customers(900).rename({"id": "customer_id"})
+    write("customers.csv", table[:600])
+    follow("docs/guides/customer-segments.md")
+    before = pl.read_csv("segments.csv")
+    write("customers.csv", table.sort("spend"))
+    update, *_, with_names = follow("docs/guides/customer-segments.md")
+    both = before.join(pl.read_csv("segments.csv"), "customer_id")
+    assert "learned 300 new rows; 900 rows in all" in update and "Occasional" in with_names
+    assert (both["cluster"] == both["cluster_right"]).mean() > 0.95
+
+
+def test_a_sixth_kind_is_one_file_and_two_lines(learn, monkeypatch):
+    model_file, listing = [
+        code for language, code in blocks("docs/architecture.md") if language == "python"
+    ][:2]
+    monkeypatch.setattr("headrace.models.__path__", [*models.__path__, str(Path.cwd())])
+    write("outliers.py", model_file)
+    with patch.dict(KINDS):
+        names = {"__package__": "headrace.models", "Kind": type(KINDS["pca"])}
+        exec(listing, names)
+        KINDS["outliers"] = kind = eval(listing.splitlines()[-1], names)
+        for seed in range(2):
+            result = learn("outliers", write("t.csv", customers(200, seed), append=True))
+        odd = customers(2).with_columns(spend=pl.Series([3000.0, 90_000.0]))
+        assert load("model").predict(odd)["is_outlier"].to_list() == [False, True]
+        assert result["rows_total"] == 400 and "Scores by version" in model_page(Store(), "model")
+        assert len(export_model(Store(), "model", None, None)) == 2
+        assert ["--limit"] in [option.opts for option in learning_command(kind).params]
+
+
+def test_every_flag_is_real_and_every_command_is_listed():
     flags = {
         flag for command in cli.commands.values() for each in command.params for flag in each.opts
     }
-    manual = "".join(text for name, text in PAGES.items() if name != "performance.md")
-    manual = re.sub(r"(?m)^prefect .*", "", manual)
+    manual = "".join((ROOT / page).read_text() for page in PAGES if "performance" not in page)
+    manual = re.sub(r"(?m)^(prefect|dask|POLARS\S+ dask) .*", "", manual)
     named = set(re.findall(r"(?<=[` ])--[a-z][\w-]+", manual))
     assert named - flags <= {"--help", "--user", "--now"}
-    assert [name for name in cli.commands if f"`{name}`" not in PAGES["reference.md"]] == []
+    reference = (ROOT / "docs" / "reference.md").read_text()
+    assert [name for name in cli.commands if f"`{name}`" not in reference] == []
 
 
-@pytest.mark.parametrize("name", sorted(PAGES))
-def test_links_lead_somewhere(name):
-    folder = ROOT if name == "README.md" else ROOT / "docs"
-    targets = re.findall(r"\]\((?!http)([^)#]+)", PAGES[name])
-    assert [target for target in targets if not (folder / target).exists()] == []
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    broken = []
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", (ROOT / page).read_text()):
+        target = (ROOT / page).parent / file if file else ROOT / page
+        titles = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else []
+        if not target.exists() or (
+            anchor and anchor not in [t.lower().replace(" ", "-") for t in titles]
+        ):
+            broken.append(f"{file}#{anchor}")
+    assert broken == []

@@ -11,9 +11,11 @@ from playwright.sync_api import sync_playwright
 
 from headrace.models import load
 from headrace.models.kinds import KINDS
+from headrace.models.loading import restore
 from headrace.reports.export import export_model
 from headrace.reports.html import model_page
 from headrace.storage import Store, state_format
+from headrace.tasks import training
 from support import headrace, need, rows_for, write
 
 HOSTILE = '<script>alert(1)</script><img src="http://127.0.0.1:9/x">$\\bad$'
@@ -58,6 +60,25 @@ def test_predicting_changes_nothing_and_state_survives_a_round_trip(kind, traine
     np.testing.assert_equal(
         *(_plain(state) for state in (state_format.unpack_state(stored), loaded.model.to_state()))
     )
+
+
+@every_kind
+def test_saving_loading_and_continuing_equals_never_having_stopped(
+    learn, kind, trained, monkeypatch
+):
+    in_memory = []
+
+    def never_reloaded(*given):
+        in_memory[:] = in_memory or [restore(*given)]
+        return in_memory[0]
+
+    monkeypatch.setattr(training, "restore", never_reloaded)
+    for seed in range(2):
+        rows, options = rows_for(kind, 300, seed)
+        learn(kind, write("u.csv", rows, append=True), "unbroken", **options)
+    assert in_memory[0].sample.rows_seen == 600
+    np.testing.assert_equal(in_memory[0].arrays(), load("model").arrays())
+    assert load("unbroken").predict(trained).equals(load("model").predict(trained))
 
 
 def _plain(state):

@@ -46,6 +46,11 @@ def test_a_store_or_state_from_a_newer_release_is_refused(learn, monkeypatch):
     with pytest.raises(StoreError, match="Upgrade Headrace"):
         load("model")
     with sqlite3.connect(".headrace/headrace.db") as database:
+        database.execute("UPDATE versions SET settings = json_set(settings, '$.turbo', 1)")
+    for use in (lambda: load("model"), lambda: learn("edits", "e.csv")):
+        with pytest.raises(StoreError, match='"turbo", from a newer release'):
+            use()
+    with sqlite3.connect(".headrace/headrace.db") as database:
         database.execute("UPDATE headrace_revision SET version_num = '9999'")
     with pytest.raises(StoreError, match="newer release"):
         Store()

@@ -3,6 +3,7 @@
 import sqlite3
 import threading
 import time
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +11,7 @@ from headrace.core.errors import HeadraceError, InputError
 from headrace.models import load
 from headrace.sources import mediawiki, web
 from headrace.tasks import training
+from support.manual import follow
 from support.servers import Editor, local_wiki
 
 
@@ -122,3 +124,19 @@ def test_expired_rows_survive_a_failed_training_and_a_gap_is_reported(
     result = learn("edits", api)
     assert result["rows_learned"] == 2
     assert result["notes"][0].startswith("Gap:")
+
+
+def test_the_guide_to_unflagged_bots(wiki, learn):
+    page, bot, admin = (
+        "docs/guides/unflagged-bots.md",
+        Editor(wiki[0], "TestBot"),
+        Editor(wiki[0], "Admin"),
+    )
+    for number in range(12):
+        bot.edit(f"Mill {number % 3}", bot=1, summary=f"Rescuing {number} sources")
+    admin.edit("Mill 1", summary="expand the lead")
+    follow(page, wiki[0], end=2)
+    bot.edit("Mill 2", summary="Rescuing 3 sources")
+    update, _, _, suspects, _ = follow(page, wiki[0])
+    assert "TestBot" in update and suspects == "1 TestBot\n"
+    assert "why_bot" in Path("edits.csv").read_text()

@@ -5,16 +5,17 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
+from ..h2o_settings import H2oSettings
 from ..numeric_settings import NumericSettings
 
 MOST_CLUSTERS = 256
 
 
-class ClusterSettings(NumericSettings):
+class ClusterSettings(H2oSettings, NumericSettings):
     """Group a table's rows by K-means, and choose K."""
 
     kind = "cluster"
-    fixed = (*NumericSettings.fixed, "k", "pca", "method", "half_life")
+    fixed = (*NumericSettings.fixed, "engine", "k", "pca", "method", "half_life")
 
     k: int | str = "auto"
     """The number of clusters, a range such as 4..12 to choose from, or auto for 2..20."""

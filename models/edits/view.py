@@ -23,7 +23,8 @@ def _blocks(history: list[Json]) -> list[Block]:
     for key, (title, chance) in _SURPRISES.items():
         fields = ("p", "user", "title", "delta", "comment")
         if rows := [[edit[field] for field in fields] for edit in metrics["surprises"][key]]:
-            blocks.append(Table(title, [chance, "user", "page", "bytes", "comment"], rows))
+            header = [chance, "user", "page", "bytes", "comment"]
+            blocks.append(Table(title, header, rows, is_brief=key == "unflagged_bots"))
     return [*blocks, feature_table(model["strongest_features"])]
 
 

@@ -4,14 +4,15 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
+from ..h2o_settings import H2oSettings
 from ..numeric_settings import NumericSettings
 
 
-class PcaSettings(NumericSettings):
+class PcaSettings(H2oSettings, NumericSettings):
     """Find the principal components of a table's numbers."""
 
     kind = "pca"
-    fixed = (*NumericSettings.fixed, "components", "method", "whiten", "nonzeros")
+    fixed = (*NumericSettings.fixed, "engine", "components", "method", "whiten", "nonzeros")
 
     components: float = Field(0.95, gt=0)
     """A count, or below 1, the share of the variance to keep."""

@@ -1,6 +1,6 @@
 """The topic model: a growing vocabulary, topics with lasting ids, and scores on held-out text."""
 
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +9,6 @@ from scipy import sparse
 
 from ...core.array import Array
 from ...core.errors import InputError
-from ...core.progress import report_progress
 from ...core.types import Json, State
 from ...learners import topic_scores as scores
 from ...learners.gensim_topics import GensimHdp, GensimLda, as_lda_model
@@ -18,17 +17,14 @@ from ...learners.topic_count import choose_topic_count
 from ...learners.topics import (
     Inference,
     RehearsingTopics,
-    Settled,
-    Settler,
     Topics,
-    chunk_entries,
     moved_rows,
 )
 from ...sources.arrays import list_column, matrix_columns
 from ...sources.reader import Chunk
 from ..agreement import agreement
 from ..base import Built, Model
-from ..batches import Batches, Deal
+from ..batches import Batches
 from ..drift import Profile
 from ..gate import Objection
 from ..sample import array_to_frame, frame_to_array, sample_rows
@@ -36,15 +32,12 @@ from .description import describe_topics
 from .features import TextFeatures
 from .junk import junk_objection
 from .lexicon import Lexicon, pruning_limits
+from .rounds import Rounds
 from .timeline import shares_over_time
 from .vocabulary import Vocabulary
 
-_MOST_HELD_OUT = 1000
-_MOST_FOR_RUN_SHARE = 3000
 _MOST_DESCRIBED = 5000
 _HDP_LIMIT = 50
-# Only the first rounds of a slice start new topics. The others need not follow one another.
-_EXPLORING_ROUNDS = 2
 # Limits on `likeness`.
 _SAME_TOPIC = 0.6
 _UNCHANGED = 0.85
@@ -79,14 +72,14 @@ class TopicsModel(Model):
 
     @cached_property
     def _rehearsed(self) -> pl.DataFrame:
-        """The learner's sample with all its terms, so that a term that is let in late has a past."""
         if self._state:
             return array_to_frame(self._state["rehearsed"])
         return pl.DataFrame(schema={"keys": pl.List(pl.UInt64)})
 
-    @cached_property
-    def inference(self) -> Inference:
+    def _inference(self) -> Inference:
         return Inference(self.topics.word_chances(), self.topics.alpha)
+
+    inference = cached_property(_inference)
 
     def begin_run(self) -> None:
         super().begin_run()
@@ -99,33 +92,16 @@ class TopicsModel(Model):
         n_keys = self._survey(parts := batches.parts(self.workers.count))
         sources = before.numbers_of(self.vocabulary)
         self.topics.move_words(sources)
-        if isinstance(self.topics, RehearsingTopics):
-            self.topics.rehearsed = self.vocabulary.counts(self._rehearsed)
-        n_topics = self._topic_count()
-        # About half of a document's keys are entries; the others repeat, or are rare or breaks.
-        n_rounds = int(np.clip(-(-n_keys // (2 * chunk_entries(n_topics))), 1, batches.rows))
-        deal = Deal(["keys"], n_rounds, int(random.integers(2**32)))
-        held, turn = None, 0
-        while turn < n_rounds:
-            report_progress("Learning", turn, n_rounds)
-            is_exploring = turn < _EXPLORING_ROUNDS or held is None or not len(self.topics.alpha)
-            if isinstance(self.topics, RehearsingTopics) and not is_exploring:
-                turns = range(turn, turn := min(n_rounds, turn + len(parts)))
-                self._settle(self.topics, deal, turns, parts)
-                continue
-            turns = range(turn, turn := turn + 1)
-            batch = pl.concat(self.workers.map(partial(deal.rows, turns), parts), rechunk=True)
-            if held is None and batch.height:
-                batch = batch[random.permutation(batch.height)]
-                n_held = min(_MOST_HELD_OUT, -(-batch.height // 10), batch.height - (live is None))
-                held, probe, batch = batch[:n_held], batch[:_MOST_FOR_RUN_SHARE], batch[n_held:]
-            self._update(batch, n_topics, is_exploring)
-        assert held is not None
+        rounds = Rounds(self.topics, self.vocabulary, self._rehearsed, self._topic_count())
+        held, probe = rounds.learn_most(parts, n_keys, self.workers, random, live is None)
         if len(self.topics.alpha):
+            self.inference = self._inference()
             self._score(held, live)
-        self._update(held, n_topics, explore=False)
+        rounds.learn(held, explore=False)
+        self._rehearsed = rounds.rehearsed
         if not len(self.topics.alpha):
             raise InputError("These documents share no terms, so they have no topics. Add more.")
+        self.inference = self._inference()
         self._follow(moved_rows(chances_before, sources), names_before)
         counts = self.vocabulary.counts(probe)
         self._run["shares"] = (
@@ -133,30 +109,6 @@ class TopicsModel(Model):
         ).tolist()
         self._run["new_terms"] = int((sources < 0).sum())
         return batches.rows
-
-    def _update(self, batch: pl.DataFrame, n_topics: int, explore: bool) -> None:
-        if (counts := self.vocabulary.counts(batch)).nnz:
-            self.topics.update(counts, n_topics, explore)
-            if isinstance(self.topics, RehearsingTopics):
-                self._rehearsed = pl.concat([self._rehearsed, batch]).filter(self.topics.stayed)
-        self.__dict__.pop("inference", None)
-
-    def _settle(
-        self, topics: RehearsingTopics, deal: Deal, turns: range, parts: list[Batches]
-    ) -> None:
-        """Each part learns its share of these rounds at once, from the same topics."""
-        work = partial(_settle_part, topics.settler(), self.vocabulary, deal, turns)
-        left, draws = [], []
-        for settled, documents in self.workers.map(work, parts):
-            topics.absorb(settled)
-            left.append(documents)
-            draws.append(settled.draws_left)
-        batch = pl.concat(left)
-        topics.update(
-            self.vocabulary.counts(batch), len(topics.alpha), False, np.concatenate(draws)
-        )
-        self._rehearsed = pl.concat([self._rehearsed, batch]).filter(topics.stayed)
-        self.__dict__.pop("inference", None)
 
     def _survey(self, parts: list[Batches]) -> int:
         """Count the new documents' terms, and choose the vocabulary. Returns their keys' count."""
@@ -364,15 +316,6 @@ class TopicsModel(Model):
             "choice": self._choice,
             "run": self._run,
         }
-
-
-def _settle_part(
-    settler: Settler, vocabulary: Vocabulary, deal: Deal, turns: range, part: Batches
-) -> tuple[Settled, pl.DataFrame]:
-    batch = deal.rows(turns, part)
-    random = np.random.default_rng([deal.seed, turns.start, part.first_row])
-    settled = settler.settle(vocabulary.counts(batch), random)
-    return settled, batch.filter(settled.are_left)
 
 
 MODEL = TopicsModel

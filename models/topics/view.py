@@ -67,12 +67,14 @@ def _timeline(timeline: Json, topics: list[Json]) -> list[Block]:
     rows = [
         [topics[at]["id"], topics[at]["name"], *(f"{share:.1%}" for share in ends[at])]
         for at in rising[:3]
+        if round(ends[at][1], 3) > round(ends[at][0], 3)
     ]
     caption = (
         f"From {timeline['periods'][0]} to {timeline['periods'][-1]}, in a sample of the documents."
     )
     return [
-        Table("Rising most", ["id", "name", "first third", "last third"], rows, caption, True),
+        *[Table("Rising most", ["id", "name", "first third", "last third"], rows, caption, True)]
+        * bool(rows),
         Plot(
             "Share over time", timeline["unit"], "share", dict(series), x_names=timeline["periods"]
         ),

@@ -1,7 +1,8 @@
-"""Writes the present format's store: `PYTHONPATH=tests python tests/stores/make.py`."""
+"""Writes the present format's store: `PYTHONPATH=tests python tests/stores/make.py [h2o]`."""
 
 import lzma
 import os
+import sys
 import tempfile
 from pathlib import Path
 
@@ -15,17 +16,22 @@ from headrace.tasks import storing
 from headrace.tasks.steps import Steps
 from support import rows_for, write
 
-target = Path(__file__).resolve().parent / f"schema-{REVISION}-format-{FORMAT}"
+engine = {"engine": "h2o"} if sys.argv[1:] == ["h2o"] else {}
+target = (
+    Path(__file__).resolve().parent / f"{'h2o-' * bool(engine)}schema-{REVISION}-format-{FORMAT}"
+)
 target.mkdir()
 storing.artifact_text = lambda history: ""
 with tempfile.TemporaryDirectory(prefix="store") as folder:
     os.chdir(folder)
-    for kind in KINDS:
+    for kind in ("pca", "cluster") if engine else KINDS:
         rows, options = rows_for(kind, 160)
         for end in (100, 140):
             write(f"{kind}.csv", rows[:end])
             Steps().run(
-                KINDS[kind].settings.parse(options | {"source": f"{kind}.csv", "name": kind})
+                KINDS[kind].settings.parse(
+                    options | engine | {"source": f"{kind}.csv", "name": kind}
+                )
             )
         write(target / f"{kind}.csv", rows)
         write(target / f"{kind}-predicted.csv", load(kind).predict(rows[140:]))

@@ -1,0 +1,97 @@
+"""Topics that learn a slice's documents, round by round, from wherever the documents are."""
+
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from ...core.progress import report_progress
+from ...core.workers import Workers
+from ...learners.topics import RehearsingTopics, Settled, Settler, Topics, chunk_entries
+from ..batches import Batches, Deal
+from .vocabulary import Vocabulary
+
+_MOST_HELD_OUT = 1000
+_MOST_PROBED = 3000
+# Only the first rounds of a slice start new topics. The others need not follow one another.
+_EXPLORING_ROUNDS = 2
+
+
+class Rounds:
+    """`rehearsed` is the learner's sample with all its terms, so a term that is let in late has a past."""
+
+    def __init__(
+        self, topics: Topics, vocabulary: Vocabulary, rehearsed: pl.DataFrame, n_topics: int
+    ) -> None:
+        self._topics, self._vocabulary, self._n_topics = topics, vocabulary, n_topics
+        self.rehearsed = rehearsed
+        if isinstance(topics, RehearsingTopics):
+            topics.rehearsed = vocabulary.counts(rehearsed)
+
+    def learn_most(
+        self,
+        parts: list[Batches],
+        n_keys: int,
+        workers: Workers,
+        random: np.random.Generator,
+        is_first: bool,
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Returns the documents that were held out, to score on, and an even sample of all."""
+        # About half of a document's keys are entries; the others repeat, or are rare or breaks.
+        wanted = -(-n_keys // (2 * chunk_entries(self._n_topics)))
+        n_rounds = int(np.clip(wanted, 1, sum(part.rows for part in parts)))
+        deal, topics = Deal(["keys"], n_rounds, int(random.integers(2**32))), self._topics
+        held, turn = None, 0
+        while turn < n_rounds:
+            report_progress("Learning", turn, n_rounds)
+            is_exploring = turn < _EXPLORING_ROUNDS or held is None or not len(topics.alpha)
+            if isinstance(topics, RehearsingTopics) and not is_exploring:
+                turns = range(turn, turn := min(n_rounds, turn + len(parts)))
+                self._settle(topics, deal, turns, parts, workers)
+                continue
+            turns = range(turn, turn := turn + 1)
+            batch = pl.concat(workers.map(partial(deal.rows, turns), parts), rechunk=True)
+            if held is None and batch.height:
+                batch = batch[random.permutation(batch.height)]
+                n_held = min(_MOST_HELD_OUT, -(-batch.height // 10), batch.height - is_first)
+                held, probe, batch = batch[:n_held], batch[:_MOST_PROBED], batch[n_held:]
+            self.learn(batch, is_exploring)
+        assert held is not None
+        return held, probe
+
+    def learn(self, batch: pl.DataFrame, explore: bool) -> None:
+        if (counts := self._vocabulary.counts(batch)).nnz:
+            self._topics.update(counts, self._n_topics, explore)
+            self._follow_sample(batch)
+
+    def _settle(
+        self,
+        topics: RehearsingTopics,
+        deal: Deal,
+        turns: range,
+        parts: list[Batches],
+        workers: Workers,
+    ) -> None:
+        """Each part learns its share of these rounds at once, from the same topics."""
+        work = partial(_settle_part, topics.settler(), self._vocabulary, deal, turns)
+        left, draws = [], []
+        for settled, documents in workers.map(work, parts):
+            topics.absorb(settled)
+            left.append(documents)
+            draws.append(settled.draws_left)
+        counts = self._vocabulary.counts(batch := pl.concat(left))
+        topics.update(counts, self._n_topics, False, np.concatenate(draws))
+        self._follow_sample(batch)
+
+    def _follow_sample(self, batch: pl.DataFrame) -> None:
+        if isinstance(self._topics, RehearsingTopics):
+            self.rehearsed = pl.concat([self.rehearsed, batch]).filter(self._topics.stayed)
+
+
+def _settle_part(
+    settler: Settler, vocabulary: Vocabulary, deal: Deal, turns: range, part: Batches
+) -> tuple[Settled, pl.DataFrame]:
+    batch = deal.rows(turns, part)
+    random = np.random.default_rng([deal.seed, turns.start, part.first_row])
+    settled = settler.settle(vocabulary.counts(batch), random)
+    return settled, batch.filter(settled.are_left)
