@@ -1,8 +1,8 @@
 """Dask.
 
 A scheduler and its workers are separate processes on loopback, and every process has one thread.
-Times are of the five steps, with kernels loaded. The table is the census-like one, repeated; the
-documents are 60-word stretches of the newsgroup posts, at K=100. The result with two workers is
+Times are of the five steps, with kernels loaded. `pca` gets Fashion-MNIST and `cluster` the
+census-like table, each repeated. The documents are 60-word stretches of the newsgroup posts, at K=100. The result with two workers is
 compared with that of a run without Dask: the largest difference in the components, and the inertia
 and perplexity on the same rows. Bytes are all that crossed loopback during a step, headers
 included. Most cross twice, by way of the scheduler.
@@ -15,13 +15,14 @@ from contextlib import closing
 from unittest.mock import patch
 
 import numpy as np
+import polars as pl
 import psutil
 
 from headrace.models import load
 from headrace.sources.reader import Chunk
 from headrace.tasks.dask_workers import DaskWorkers
 
-from .common import Row, chain, scratch, seconds, speed_row, support
+from .common import DATA, Row, chain, scratch, seconds, speed_row, support
 from .tables import census_like
 from .texts import newsgroups, stretches
 
@@ -42,16 +43,15 @@ def loopback_bytes():
 
 def counted(moved):
     """Patches the workers to note the bytes of each round."""
-    real = DaskWorkers.map
+    real = DaskWorkers._map
 
-    def counting(self, work, items):
-        before, items = loopback_bytes(), list(items)
-        results = list(real(self, work, items))
+    def counting(self, work, groups):
+        before, results = loopback_bytes(), list(real(self, work, groups))
         name = getattr(work, "func", work).__name__
-        moved[name].append((loopback_bytes() - before) / (len(items) if name == "spool" else 1))
+        moved[name].append((loopback_bytes() - before) / (len(results) if name == "spool" else 1))
         return iter(results)
 
-    return patch.multiple(DaskWorkers, map=counting, map_small=counting)
+    return patch.object(DaskWorkers, "_map", counting)
 
 
 def agreement(kind, here, there, rows):
@@ -117,19 +117,23 @@ def job(kind, path, small, rows, folder, **options):
             f"`{kind}`, bytes a round: {ROUNDS[name]}",
             f"{np.mean(sizes) / 1e6:.2g} MB",
             "",
-            f"{len(sizes)} rounds",
+            f"rounds: {len(sizes)}",
         )
 
 
 def run():
     with scratch() as folder:
-        table, path, small = census_like(), folder / "table.csv", folder / "small.csv"
-        table.head(300_000).write_csv(small)
-        with path.open("wb") as file:
-            for copy in range(15):
-                table.write_csv(file, include_header=not copy)
-        yield from job("pca", path, small, table, folder, components=20)
-        yield from job("cluster", path, small, table, folder, k=12)
+        path, small = folder / "table.csv", folder / "small.csv"
+        images = pl.read_csv(DATA / "fashion-mnist-30k.csv.gz").drop("label")
+        for kind, table, copies, options in (
+            ("pca", images, 75, {"components": 20}),
+            ("cluster", census_like(), 24, {"k": 12}),
+        ):
+            table.head(table.height // 4).write_csv(small)
+            with path.open("wb") as file:
+                for copy in range(copies):
+                    table.write_csv(file, include_header=not copy)
+            yield from job(kind, path, small, table, folder, **options)
         stretches(150_000).select("text").write_csv(small)
-        stretches(3_000_000).select("text").write_csv(path)
+        stretches(4_000_000).select("text").write_csv(path)
         yield from job("topics", path, small, newsgroups("test").select("text"), folder, topics=100)

@@ -48,16 +48,16 @@ HERE = Workers()
 
 
 class Job(Generic[Item]):
-    """An item on its way to a cluster, wrapped so that Dask does not search it for tasks."""
+    """Items on their way to a cluster, wrapped so that Dask does not search them for tasks."""
 
-    def __init__(self, item: Item) -> None:
-        self._item = item
+    def __init__(self, items: list[Item]) -> None:
+        self._items = items
 
-    def run(self, work: Callable[[Item], Output]) -> Output:
+    def run(self, work: Callable[[Item], Output]) -> list[Output]:
         # The cluster gives each of its threads a job of its own.
         before = has_one_thread.set(True)
         try:
-            return work(self._item)
+            return list(map(work, self._items))
         finally:
             has_one_thread.reset(before)
 

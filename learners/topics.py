@@ -94,7 +94,6 @@ class Settled(NamedTuple):
 
     counts: Array
     n_documents: int
-    are_left: Array
     draws_left: Array
 
 
@@ -107,12 +106,25 @@ class Settler(NamedTuple):
     tolerance: float
     highest_draw: np.uint64
 
-    def settle(self, documents: Any, random: np.random.Generator) -> Settled:
+    def settle(
+        self, documents: Any, random: np.random.Generator, earlier: Settled | None
+    ) -> tuple[Settled, Array]:
+        """On top of those that were settled `earlier` from here. Also says which were left."""
+        earlier = earlier or Settled(np.zeros_like(self.counts), 0, np.zeros(0, np.uint64))
         draws = random.integers(2**64, size=documents.shape[0], dtype=np.uint64)
-        are_left, chunk = draws <= self.highest_draw, Chunk(documents)
-        chunk.start(self.counts, self.counts, self.alpha, self.eta, sweeps=2)
+        are_left, chunk, counts = (
+            draws <= self.highest_draw,
+            Chunk(documents),
+            self.counts + earlier.counts,
+        )
+        chunk.start(counts, counts, self.alpha, self.eta, sweeps=2)
         chunk.refine(_QUICK_SWEEPS, self.tolerance, learn_priors=False)
-        return Settled(chunk.tally(~are_left), int((~are_left).sum()), are_left, draws[are_left])
+        settled = Settled(
+            earlier.counts + chunk.tally(~are_left),
+            earlier.n_documents + int((~are_left).sum()),
+            np.concatenate([earlier.draws_left, draws[are_left]]),
+        )
+        return settled, are_left
 
 
 class RehearsingTopics(Topics):

@@ -93,15 +93,13 @@ class NumericFeatures(Features):
 
 def _compact(numbers: Array) -> Array:
     """In row order, and in the smallest type that loses nothing, to keep the spool small."""
-    if numbers.dtype == np.int16:
-        return np.ascontiguousarray(numbers)
     with np.errstate(invalid="ignore", over="ignore"):
-        for dtype in (np.int16, np.float32):
+        for dtype in (np.int8, np.int16, np.float32):
             if all(
-                np.array_equal(part.astype(dtype), part, dtype is np.float32)
+                np.array_equal(narrow := part.astype(dtype), part, dtype is np.float32)
                 for part in (numbers[:50], numbers)
             ):
-                return np.ascontiguousarray(numbers.astype(dtype))
+                return np.ascontiguousarray(narrow)
     return np.ascontiguousarray(numbers, np.float64)
 
 

@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib.metadata import version
+from itertools import chain, repeat
 from typing import Any
+from uuid import uuid4
 
 from ..core.errors import HeadraceError, InputError
 from ..core.threads import Item, Output, thread_count
@@ -22,6 +24,8 @@ with untracked():
 
 # How long a run waits for a scheduler, or for a cluster that has no worker.
 PATIENCE_SECONDS = 30
+# Small jobs travel several to a task, which spares the scheduler.
+_MOST_SMALL_JOBS = 8
 _LOCAL_CONFIG = {
     # Unlike spawn, this does not run the user's script again in each worker.
     "distributed.worker.multiprocessing-method": "loky",
@@ -36,8 +40,12 @@ class DaskWorkers(Workers):
 
     @property
     def count(self) -> int:
+        return max(1, len(self._threads()))
+
+    def _threads(self) -> list[str]:
+        """Each worker's address, once for each of its threads."""
         self._wait_for_a_worker()
-        return max(1, sum(self._client.nthreads().values()))
+        return [worker for worker, count in self._client.nthreads().items() for _ in range(count)]
 
     def must_reach(self, path: str) -> None:
         for worker, can in self._ask_all(os.access, path, os.R_OK).items():
@@ -67,16 +75,31 @@ class DaskWorkers(Workers):
         return dict(self._client.run(question, *arguments, on_error="return"))
 
     def map(self, work: Callable[[Item], Output], items: Iterable[Item]) -> Iterator[Output]:
+        return self._map(work, [[item] for item in items])
+
+    def map_small(self, work: Callable[[Item], Output], items: Iterable[Item]) -> Iterator[Output]:
+        jobs = list(items)
+        step = min(_MOST_SMALL_JOBS, 1 + len(jobs) // (8 * self.count))
+        return self._map(work, [jobs[at : at + step] for at in range(0, len(jobs), step)])
+
+    def _map(self, work: Callable[[Item], Output], groups: list[list[Item]]) -> Iterator[Output]:
+        places = self._threads()
         # As a task's result, the work is sent once, and is made again if its worker is lost.
         shared = self._client.submit(partial, work, pure=False)
         name = getattr(work, "func", work).__name__.strip("_")
+        # Left to itself, Dask would queue the first jobs where the work is, while others stand idle.
         futures = deque(
-            self._client.map(Job.run, list(map(Job, items)), work=shared, key=name, pure=False)
+            self._client.submit(
+                Job(items).run,
+                shared,
+                key=f"{name}-{uuid4().hex}",
+                workers=place,
+                allow_other_workers=bool(place),
+            )
+            for items, place in zip(groups, chain(places, repeat(None)), strict=False)
         )
         while futures:
-            yield self._result(futures.popleft())
-
-    map_small = map
+            yield from self._result(futures.popleft())
 
     def feed(self, total: Total, add: Callable[[Total, Item], None], items: Iterable[Item]) -> None:
         for own in self.map(partial(summarise, total.empty, add), items):

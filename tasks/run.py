@@ -36,7 +36,6 @@ class Run:
         self.settings = settings
         self.scratch = str(scratch)
         self.location, self.store = store.location, store
-        self.cluster = ExitStack()
         self.seconds: dict[str, float] = {}
         self.head: Head = store.claim(settings.model_name, settings.kind)
         self.source = identity(anchored(settings.source, os.getcwd()))
@@ -64,6 +63,11 @@ class Run:
     def live(self) -> Model | None:
         """The version that this run continues. It must stay as it is."""
         return self.restore_parent()
+
+    @cached_property
+    def cluster(self) -> ExitStack:
+        """Closing it lets the workers go."""
+        return ExitStack()
 
     @cached_property
     def workers(self) -> Workers:

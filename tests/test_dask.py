@@ -19,6 +19,7 @@ from headrace.models.kinds import KINDS
 from headrace.sources import contents, reader
 from headrace.storage import Store
 from headrace.tasks import rollback
+from headrace.tasks.steps import Steps
 from support import blobs, customers, python, real_data, write
 from support.servers import DaskCluster, free_port, listening_addresses
 
@@ -154,6 +155,11 @@ def test_a_cluster_that_cannot_work_is_named_and_nothing_is_lost(
         ):
             with pytest.raises(HeadraceError, match=message):
                 learn("pca", path, dask=address)
+        idle.add_worker()
+        idle.wait_for(1)
+        steps = Steps(train=lambda *given: (idle.scheduler.kill(), Steps().train(*given))[1])
+        with pytest.raises(HeadraceError, match="stopped answering"):
+            steps.run(KINDS["pca"].settings.parse({"source": path, "dask": idle.address}))
     assert learn("pca", path)["rows_total"] == 99
 
 

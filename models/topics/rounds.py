@@ -15,6 +15,7 @@ _MOST_HELD_OUT = 1000
 _MOST_PROBED = 3000
 # Only the first rounds of a slice start new topics. The others need not follow one another.
 _EXPLORING_ROUNDS = 2
+_MOST_ROUNDS_ALONE = 8
 
 
 class Rounds:
@@ -46,7 +47,9 @@ class Rounds:
             report_progress("Learning", turn, n_rounds)
             is_exploring = turn < _EXPLORING_ROUNDS or held is None or not len(topics.alpha)
             if isinstance(topics, RehearsingTopics) and not is_exploring:
-                turns = range(turn, turn := min(n_rounds, turn + len(parts)))
+                # The more has been learned, the longer each part may go on by itself.
+                each = int(np.clip(turn // len(parts), 1, _MOST_ROUNDS_ALONE))
+                turns = range(turn, turn := min(n_rounds, turn + each * len(parts)))
                 self._settle(topics, deal, turns, parts, workers)
                 continue
             turns = range(turn, turn := turn + 1)
@@ -73,7 +76,7 @@ class Rounds:
         workers: Workers,
     ) -> None:
         """Each part learns its share of these rounds at once, from the same topics."""
-        work = partial(_settle_part, topics.settler(), self._vocabulary, deal, turns)
+        work = partial(_settle_part, topics.settler(), self._vocabulary, deal, turns, len(parts))
         left, draws = [], []
         for settled, documents in workers.map(work, parts):
             topics.absorb(settled)
@@ -89,9 +92,13 @@ class Rounds:
 
 
 def _settle_part(
-    settler: Settler, vocabulary: Vocabulary, deal: Deal, turns: range, part: Batches
+    settler: Settler, vocabulary: Vocabulary, deal: Deal, turns: range, n_parts: int, part: Batches
 ) -> tuple[Settled, pl.DataFrame]:
-    batch = deal.rows(turns, part)
-    random = np.random.default_rng([deal.seed, turns.start, part.first_row])
-    settled = settler.settle(vocabulary.counts(batch), random)
-    return settled, batch.filter(settled.are_left)
+    random, found, left = np.random.default_rng([deal.seed, turns.start, part.first_row]), None, []
+    # A part's share of `n_parts` rounds is as many documents as one round has.
+    for first in range(0, len(turns), n_parts):
+        batch = deal.rows(turns[first : first + n_parts], part)
+        found, are_left = settler.settle(vocabulary.counts(batch), random, found)
+        left.append(batch.filter(are_left))
+    assert found is not None
+    return found, pl.concat(left, rechunk=True)
