@@ -1,12 +1,11 @@
 """The `headrace` command."""
 
-import atexit
-import gc
 import sys
 
 import click
 
 from ..core.errors import HeadraceError
+from ..core.own_process import collect_less
 from ..models.kinds import KINDS
 from .demo import demo
 from .inspecting import history, list_models, rejects, show
@@ -55,9 +54,7 @@ def cli() -> None:
 
 
 def main() -> None:
-    # Most commands are mostly imports, which make no garbage; nor need any be collected at exit.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    collect_less()
     try:
         cli()
     except HeadraceError as error:

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from ..core.errors import InputError
-from ..core.preloading import preload
+from ..core.own_process import preload
 from ..core.types import Json
 from ..models.kinds import KINDS
 from ..sources.options import FeedOptions

@@ -1,8 +1,10 @@
 """The Prefect flows. Call one as a function, or use it as a subflow of your own."""
 
+import os
 from typing import TYPE_CHECKING
 
 from ..core.lazy import lazy_exports
+from ..core.own_process import SERVED, collect_less
 from ..models.kinds import KINDS
 
 if TYPE_CHECKING:
@@ -13,6 +15,9 @@ if TYPE_CHECKING:
         learn_edits,
         learn_topics,
     )
+
+if SERVED in os.environ:
+    collect_less()
 
 __all__ = ["learn_classifier", "learn_clusters", "learn_components", "learn_edits", "learn_topics"]
 __getattr__ = lazy_exports(__name__, {kind.flow: ".definitions" for kind in KINDS.values()})

@@ -1,6 +1,7 @@
 """The chain, written once, as a flow whose parameters are a kind's settings."""
 
 import inspect
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from ..core.own_process import SERVED, preload
 from ..core.types import Json
 from ..models.kinds import KINDS, Kind
 from ..models.settings import Settings
@@ -62,6 +64,8 @@ def chain_flow(kind_name: str) -> ChainFlow:
 
     def learn(*values: Any, **named: Any) -> Json:
         settings = kind.settings.parse(signature.bind(*values, **named).arguments)
+        if SERVED in os.environ:
+            preload(kind.heavy_imports)
         try:
             return _TASKS.run(settings)
         except Exception as error:

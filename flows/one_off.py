@@ -1,10 +1,9 @@
 """A run in a process that exists for it, and so may set Prefect up as it likes."""
 
-import gc
 import os
 from importlib import import_module
 
-from ..core.preloading import preload
+from ..core.own_process import preload
 from ..core.types import Json
 from ..models.kinds import KINDS
 from ..models.settings import Settings
@@ -19,12 +18,9 @@ def run_once(settings: Settings) -> Json:
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     start_early(Workspace(locate_store(settings.store)))
     kind = KINDS[settings.kind]
-    gc.disable()  # imports make no garbage, and collecting slows them by a third
     flow = getattr(import_module(".definitions", __package__), kind.flow)
     # While the server is still starting: the kind's libraries, and what Numba loads for any kernel.
     preload(kind.heavy_imports)
     import_module("numba.core.registry").cpu_target.target_context.refresh()
-    gc.freeze()
-    gc.enable()
     result: Json = flow(**settings.model_dump(exclude_unset=True))
     return result

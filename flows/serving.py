@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from ..core.own_process import SERVED
 from ..storage.workspace import Workspace
 from .pipelines import read_project
 from .server import QUIET, Server, announcing, environment_without_prefect, secret_file
@@ -40,7 +41,7 @@ def _point_prefect_at(server: Server) -> None:
     kept = environment_without_prefect()
     os.environ.clear()
     os.environ.update(
-        kept | QUIET,
+        kept | QUIET | {SERVED: "1"},
         PREFECT_HOME=str(server.home),
         PREFECT_API_URL=f"{server.address}/api",
         PREFECT_API_AUTH_STRING=server.secret,
