@@ -3,7 +3,8 @@
 From the CSV to the model, in a warm process, against the fastest of the scripts in
 `benchmarks/scripts.py`, which read with Polars and hold everything in memory. Scores are on 1,000
 other rows. The tables are generated, the texts are stretches of the newsgroup posts, and the edits
-are copies of the 2024 capture, which flatters every score on them.
+are copies of the 2024 capture, which flatters every score on them. Vowpal Wabbit has 2^20 slots for
+features, and Headrace its default of 2^18.
 """
 
 from contextlib import chdir

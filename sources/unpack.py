@@ -7,6 +7,7 @@ import shutil
 import zipfile
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from math import inf
 from pathlib import Path
 from typing import IO, Any
@@ -28,7 +29,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
         raw, read_across_frames=True
     ),
 }
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "cp1250", "cp1251", "cp932", "gbk"]
+_ENCODINGS = ["utf_16", "utf_32", "cp1252", "cp1250", "cp1251", "cp932", "gbk"]
 _EVIDENCE_BYTES = 1 << 16
 
 
@@ -95,10 +96,12 @@ def detect_encoding(path: Path, file: str, ascii_until: int = 0) -> str:
     end = block.rfind(b"\n") + 1
     end += block.startswith(b"\xff\xfe")
     evidence = block if block[:end].isascii() else block[:end]
+    with suppress(UnicodeDecodeError):  # valid UTF-8 is UTF-8
+        return "ascii" if evidence.decode().isascii() else "utf_8"
     matches = charset_normalizer.from_bytes(evidence, cp_isolation=_ENCODINGS, threshold=inf)
     ranks = {
-        # Valid UTF-8 is UTF-8. Code pages that read about equally well go by how common they are.
-        name: (name not in _ENCODINGS[:2], match.chaos // 0.1, _ENCODINGS.index(name))
+        # Code pages that read about equally well go by how common they are.
+        name: (match.chaos // 0.1, _ENCODINGS.index(name))
         for match in matches
         for name in match.could_be_from_charset
     }

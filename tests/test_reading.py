@@ -300,3 +300,10 @@ def test_files_with_one_header_each_have_their_own_decimal_mark(learn):
     write("in/1.csv", "x,y\n1.5,1\n2.5,2\n")
     write("in/2.csv", 'x,y\n"3,5",3\n"4,5",4\n')
     assert learn("pca", "in")["rows_total"] == 4 and load("model").arrays()["mean"][0] == 3
+
+
+def test_a_file_that_was_ascii_may_go_on_in_a_code_page(classify):
+    classify(write("t.csv", TABLE.filter(city="Oslo")))
+    more = customers(60, 1).write_csv(include_header=False).encode("cp1252")
+    result = classify(write("t.csv", more, append=True))
+    assert (result["rows_learned"], result["rows_rejected"]) == (60, 0)
