@@ -15,6 +15,7 @@ from .scaler import RunningScaler, usable_scale
 
 _ROWS_PER_LEAF = 12
 _MOST_DRAWN_CELLS = 10_000_000
+_DRAWS_AT_ONCE = 1 << 16
 _MOST_FAR_CELLS = 4_000_000
 _FAR_LEAVES = 256
 
@@ -88,12 +89,17 @@ class RowSummary:
 
     def _draw(self, n_rows: int, count: int) -> tuple[Array, Array]:
         """The rows with the lowest keys, lowest first. Under forgetting, later rows draw lower."""
-        keys = row_draws(self._seed, self.n_rows, n_rows) / 2.0**64
-        if self._decay:
-            keys = np.log(-np.log1p(-keys)) - self._decay * (self.n_rows + np.arange(n_rows))
-        rows = np.argpartition(keys, count)[:count] if n_rows > count else np.arange(n_rows)
-        rows = rows[np.argsort(keys[rows])]
-        return rows, keys[rows]
+        rows, keys = np.zeros(0, np.int64), np.zeros(0)
+        for start in range(0, n_rows, _DRAWS_AT_ONCE):
+            some = np.arange(start, min(n_rows, start + _DRAWS_AT_ONCE))
+            drawn = row_draws(self._seed, self.n_rows + start, len(some)) / 2.0**64
+            if self._decay:
+                drawn = np.log(-np.log1p(-drawn)) - self._decay * (self.n_rows + some)
+            is_low = drawn < (keys[-1] if len(keys) == count else np.inf)
+            rows, keys = np.append(rows, some[is_low]), np.append(keys, drawn[is_low])
+            lowest = np.argsort(keys)[:count]
+            rows, keys = rows[lowest], keys[lowest]
+        return rows, keys
 
     def _frame(self, old: Cells, drawn: Array, n_rows: int) -> tuple[Array, Array]:
         """About the mean and scale that all rows will have. The mean fills empty cells."""

@@ -159,9 +159,15 @@ def dask_workers(address: str, scratch: str) -> Iterator[Workers]:
 def _local_cluster(scratch: str) -> Iterator[Any]:
     import joblib.externals.loky.backend.context  # noqa: F401 - registers the start method
 
-    with (
-        dask.config.set(_LOCAL_CONFIG),
-        LocalCluster(
+    with ExitStack() as stack:
+        stack.enter_context(dask.config.set(_LOCAL_CONFIG))
+        # Dask sets its workers' variables in this process, where they would outlast it.
+        for name in {
+            "PYTHONHASHSEED",
+            *dask.config.get("distributed.nanny.pre-spawn-environ"),
+        } - set(os.environ):
+            stack.callback(os.environ.pop, name, None)
+        cluster = LocalCluster(
             n_workers=thread_count(),
             threads_per_worker=1,
             host="127.0.0.1",
@@ -171,6 +177,5 @@ def _local_cluster(scratch: str) -> Iterator[Any]:
             memory_limit=None,
             local_directory=scratch,
             silence_logs=logging.CRITICAL,
-        ) as cluster,
-    ):
-        yield cluster
+        )
+        yield stack.enter_context(cluster)

@@ -168,7 +168,7 @@ def test_a_local_cluster_works_from_a_plain_script_on_loopback_and_is_stopped(cl
     write(
         "script.py",
         f"""
-import sys, psutil
+import os, sys, psutil
 sys.path.append({str(Path(__file__).parent)!r})
 from headrace.models.kinds import KINDS
 from headrace.tasks import open_run
@@ -184,6 +184,7 @@ def store(run, evaluation):
 
 settings = KINDS["pca"].settings.parse({{"source": "t.csv", "dask": "Local"}})
 print(Steps(store=store).run(settings)["rows_total"], [each.is_running() for each in workers])
+assert "POLARS_MAX_THREADS" not in os.environ
 """,
     )
     printed = python(
