@@ -2,10 +2,11 @@
 
 A scheduler and its workers are separate processes on loopback, and every process has one thread.
 Times are of the five steps, with kernels loaded. `pca` gets Fashion-MNIST and `cluster` the
-census-like table, each repeated. The documents are 60-word stretches of the newsgroup posts, at K=100. The result with two workers is
-compared with that of a run without Dask: the largest difference in the components, and the inertia
-and perplexity on the same rows. Bytes are all that crossed loopback during a step, headers
-included. Most cross twice, by way of the scheduler.
+census-like table, each repeated. The documents are 60-word stretches of the newsgroup posts, at
+K=100. The result with two workers is compared with that of a run without Dask: the largest
+difference in the components, and the inertia and perplexity on the same rows. Bytes are all that
+crossed loopback during a round, with two workers, headers included. Most cross twice, by way of
+the scheduler.
 """
 
 import os

@@ -1,8 +1,9 @@
 """Growth.
 
-Each point is the five steps in a process of its own, with kernels compiled and imports left out of
-the time. Tables have 100,000 rows and 64 columns, and K is 12, unless the axis says otherwise. A
-batch is the rows of one update to a model that has 100,000 already (10,000 for `topics`).
+Each point is the five steps in a new process, with kernels compiled but not yet loaded. The data is
+that of "Every interface", but for the columns, which are generated decimals. Unless the axis says
+otherwise, K is 12 and there are 100,000 rows. A batch is one update to a model that has as many.
+For `topics`, read 10,000.
 """
 
 from contextlib import chdir
