@@ -4,7 +4,8 @@ From the CSV to the model, in a warm process, against the fastest of the scripts
 `benchmarks/scripts.py`, which read with Polars and hold everything in memory. Scores are on 1,000
 other rows. The tables are generated, the texts are stretches of the newsgroup posts, and the edits
 are copies of the 2024 capture, which flatters every score on them. Vowpal Wabbit has 2^20 slots for
-features, and Headrace its default of 2^18.
+features. Headrace's default is 2^18, which costs accuracy at a million categories, so that target
+is taken with `--hash-bits 20`.
 """
 
 from contextlib import chdir
@@ -36,13 +37,15 @@ def many_categories():
     )
 
 
-def compare(kind, what, table, files=1):
+def compare(kind, what, table, files=1, target=1, **options):
     rows, unseen = split(table)
     job = JOBS[kind]
     with scratch() as folder, chdir(folder):
         for number, part in enumerate(rows.iter_slices(-(-rows.height // files))):
             save_still(part, folder / "in" / f"{number}.csv")
-        ours = min(to_model(chain(kind, "in", f"{n}.db", **job.options)) for n in range(2))
+        ours = min(
+            to_model(chain(kind, "in", f"{n}.db", **job.options, **options)) for n in range(2)
+        )
         tried = [
             timed(lambda p=peer: learned(p(), "in"), 1 + (kind != "topics"))
             for peer in peers_for(kind)
@@ -51,7 +54,7 @@ def compare(kind, what, table, files=1):
         scores = (
             job.score(model.predict(unseen), unseen) for model in (load("model", "0.db"), peer)
         )
-        return speed_row(f"`{kind}`, {what}", ours, peer.name, spent, 1, *scores)
+        return speed_row(f"`{kind}`, {what}", ours, peer.name, spent, target, *scores)
 
 
 def run():
@@ -61,6 +64,8 @@ def run():
     long = pl.concat([stretches(500, 20_000), stretches(1000, 200)])
     for kind in ("classify", "topics"):
         yield compare(kind, "500 texts of 20,000 words", long)
-    yield compare("classify", "2M rows with 1M categories", many_categories())
+    table = many_categories()
+    yield compare("classify", "2M rows with 1M categories", table, target=None)
+    yield compare("classify", "the same, with 2^20 slots", table, hash_bits=20)
     for kind, job in JOBS.items():
         yield compare(kind, "5,000 files of 20 rows", job.rows(101_000), 5000)

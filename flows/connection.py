@@ -12,8 +12,8 @@ from . import private_server
 from .server import secret_file, served_address
 
 with untracked():
-    from prefect.client.orchestration import get_client
-    from prefect.context import FlowRunContext, TaskRunContext
+    from prefect.client.orchestration import SyncPrefectClient
+    from prefect.context import FlowRunContext, SyncClientContext, TaskRunContext
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
     from prefect.settings import get_current_settings, temporary_settings
@@ -25,8 +25,8 @@ def connected(workspace: Workspace) -> Iterator[None]:
     if FlowRunContext.get() or TaskRunContext.get():
         yield
     elif get_current_settings().api.url:
-        check_own_server()
-        yield
+        with own_server():
+            yield
     elif address := served_address(workspace):
         with _using(address, secret_file(workspace).read_text()):
             yield
@@ -39,14 +39,19 @@ def connected(workspace: Workspace) -> Iterator[None]:
             private_server.give_back(workspace)
 
 
-def check_own_server() -> None:
-    with get_client(sync_client=True) as client:
+@contextmanager
+def own_server() -> Iterator[SyncPrefectClient]:
+    """A client that is known to work, which Prefect uses too: each new one loads certificates."""
+    context = SyncClientContext.get() or SyncClientContext()
+    with context.client as client:
         if error := client.api_healthcheck():
             url = identity(conceal(str(get_current_settings().api.url)))
             raise HeadraceError(
                 f"Prefect is set up to use {url}, which does not answer ({type(error).__name__}). "
                 "Start that server, or unset PREFECT_API_URL."
             )
+        with context:
+            yield client
 
 
 @contextmanager

@@ -2,13 +2,12 @@
 
 import json
 
-from prefect.client.orchestration import get_client
 from prefect.exceptions import ObjectNotFound
 from prefect.settings import get_current_settings
 
 from ..core.errors import InputError, choices
 from ..core.secrets import refers_to_this_process
-from .connection import check_own_server
+from .connection import own_server
 from .deployments import deployments_of, keep_pauses
 from .pipelines import Project
 from .server import QUIET
@@ -22,7 +21,6 @@ def deploy(project: Project, work_pool: str) -> list[str]:
         )
     for problem in project.problems.values():
         raise InputError(problem)
-    check_own_server()
     deployments = [each for each in deployments_of(project) if each.name in project.pipelines]
     if not deployments:
         raise InputError(
@@ -34,7 +32,7 @@ def deploy(project: Project, work_pool: str) -> list[str]:
                 f'"{each.name}" has a password, token or notify URL written out, which would not reach '
                 "a worker. Write it as ${NAME}, and set NAME in the worker's environment."
             )
-    with get_client(sync_client=True) as client:
+    with own_server() as client:
         pools = [pool.name for pool in client.read_work_pools()]
         if work_pool not in pools:
             raise InputError(

@@ -9,6 +9,7 @@ import zstandard
 
 from ..core.array import Array
 from ..core.errors import StoreError
+from ..core.threads import thread_count
 from ..core.types import State
 
 FORMAT = 1
@@ -28,7 +29,8 @@ def pack_state(state: State) -> bytes:
     arrays["outline"] = np.frombuffer(outline.encode(), np.uint8)
     archive = io.BytesIO()
     np.savez(archive, allow_pickle=False, **arrays)
-    return zstandard.ZstdCompressor(level=1, write_checksum=True).compress(archive.getbuffer())
+    compressor = zstandard.ZstdCompressor(level=1, write_checksum=True, threads=thread_count())
+    return compressor.compress(archive.getbuffer())
 
 
 def unpack_state(packed: bytes) -> State:

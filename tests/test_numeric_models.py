@@ -9,6 +9,7 @@ from sklearn.decomposition import PCA
 
 from headrace.core.errors import InputError
 from headrace.models import load
+from headrace.models.cluster.description import shape_of
 from headrace.storage import Store
 from headrace.storage.upkeep import give_name
 from support import blobs, customers, real_data, write
@@ -120,3 +121,12 @@ def test_data_that_does_not_suit_k_means_is_called_out(learn, change, caution):
     rows = blobs({"a": (0, 0), "b": (40, 0), "c": (20, 40)}, 900).with_columns(**change)
     cautions = learn("cluster", write("t.csv", rows), k=3)["model"]["cautions"]
     assert caution in cautions[0] if caution else cautions == []
+
+
+@pytest.mark.parametrize("shape", [(40, 5), (40, 300), (40, 1), (3, 50)])
+def test_the_shape_of_a_cluster_is_that_of_its_svd(shape):
+    points = np.random.default_rng(0).normal(1e3, 1, shape)
+    _, lengths, directions = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
+    found, plane = shape_of(points)
+    assert found == pytest.approx(lengths, abs=1e-5)
+    assert np.abs(plane @ directions[:2].T) == pytest.approx(np.eye(len(plane)), abs=1e-8)

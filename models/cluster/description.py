@@ -68,6 +68,19 @@ def changes(
     return events
 
 
+def shape_of(points: Array) -> tuple[Array, Array]:
+    """The points' singular values about their mean, and their two leading directions.
+
+    Products along the longer side take a fraction of the time of an SVD, on thousands of columns.
+    """
+    centred = points - points.mean(axis=0)
+    is_wide = len(centred) < centred.shape[1]
+    squares, vectors = np.linalg.eigh(centred @ centred.T if is_wide else centred.T @ centred)
+    leading = vectors[:, ::-1][:, :2]
+    plane = np.linalg.qr(centred.T @ leading)[0] if is_wide else leading
+    return np.sqrt(squares[::-1].clip(0)), plane.T
+
+
 def cautions(clusters: Clusters, names: list[str], ids: list[int]) -> list[str]:
     found = []
     variances = np.square(clusters.summary.mean_and_deviations()[1] / clusters.space.scale)
@@ -81,7 +94,7 @@ def cautions(clusters: Clusters, names: list[str], ids: list[int]) -> list[str]:
     points, spreads, stretched = clusters.space.of(clusters.summary.sample), {}, []
     for place, number in enumerate(ids):
         if len(own := points[labels == place][:200]) >= _LEAST_FOR_SHAPE:
-            axes = np.linalg.svd(own - own.mean(axis=0), compute_uv=False)
+            axes = shape_of(own)[0]
             spreads[number] = float(np.linalg.norm(axes) / np.sqrt(len(own)))
             stretched += [str(number)] if len(axes) > 1 and axes[0] > 3 * axes[1] else []
     if stretched and not found:

@@ -18,7 +18,7 @@ from ..batches import Batches
 from ..exports import fitted_kmeans, fitted_pca, numeric_pipeline
 from ..gate import Objection, older_rows, spoiled_fit
 from ..numeric import NumericFeatures, add_all, furthest_columns, number_parts, numbers_of, picture
-from .description import cautions, changes, describe_clusters
+from .description import cautions, changes, describe_clusters, shape_of
 from .on_h2o import refit_on_h2o
 
 # A cluster continues an old one if it has at least this share of that one's rows.
@@ -127,7 +127,7 @@ class ClusterModel(Model):
         points = clusters.space.of(rows)
         # Seen from where the centres lie furthest apart.
         spanning = np.vstack([clusters.space.of(clusters.centres), points * 0.01])
-        plane = np.linalg.svd(spanning - spanning.mean(axis=0), full_matrices=False)[2][:2]
+        plane = shape_of(spanning)[1]
         labels = np.array(ids)[clusters.space.nearest(rows, clusters.centres)[0]]
         is_plain = len(names) <= 2
         found = cautions(clusters, names, ids)
