@@ -16,6 +16,8 @@ from .logistic import Logistic, Rows
 class OnlineClassifier(ClassifierMixin, BaseEstimator):
     """Logistic regression that learns row by row: binary, multiclass or multilabel.
 
+    Like `SGDClassifier`, it needs features of about unit size: put a scaler before it.
+
     Parameters
     ----------
     learning_rate : the size of a feature's first steps.

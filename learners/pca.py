@@ -18,7 +18,7 @@ class StreamingPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
 
     Parameters
     ----------
-    n_components : a count, or below 1, the share of the variance to keep.
+    n_components : a count, or below 1, the share of the variance to keep. None keeps all.
     method : "exact" equals batch PCA however the rows are split. "randomized" and "incremental"
         need memory linear in the width. "sparse" has few non-zero loadings. "auto" is "exact" up
         to 1,500 columns, and "randomized" beyond.
@@ -37,7 +37,7 @@ class StreamingPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
 
     def __init__(
         self,
-        n_components: float = 0.95,
+        n_components: float | None = 0.95,
         method: str = "auto",
         scale: bool = False,
         whiten: bool = False,
@@ -90,13 +90,13 @@ class StreamingPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     n_components_ = _n_features_out = property(lambda self: len(self._axes.variances))
 
     def _learn(self, X: Any, reset: bool) -> Self:
-        wanted = self.n_components
+        X = numeric_rows(self, X, reset, is_learning=True)
+        wanted = X.shape[1] if self.n_components is None else self.n_components
         if self.method not in METHODS or wanted <= 0 or (wanted > 1 and wanted != int(wanted)):
             raise ValueError(
                 f"method ({self.method!r}) must be one of {METHODS}, and n_components ({wanted}) a "
                 "count or a share between 0 and 1."
             )
-        X = numeric_rows(self, X, reset, is_learning=True)
         if reset:
             seed = check_random_state(self.random_state).randint(2**31)
             self.state_ = Components(

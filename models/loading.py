@@ -15,12 +15,14 @@ from ..core.array import Array
 from ..core.errors import InputError
 from ..core.threads import map_in_order, one_blas_thread
 from ..core.types import Json
+from ..sources.arrays import as_text
 from ..sources.columns import Column
 from ..sources.download import download
 from ..sources.frames import to_frame
 from ..sources.options import FeedOptions
 from ..sources.parsed import Parsed
 from ..sources.reader import Chunk, group_pieces, pick_columns, read_chunk, typed_chunk
+from ..sources.values import convert
 from ..storage import Store
 from ..storage.state_format import unpack_state
 from .base import Model
@@ -51,6 +53,24 @@ def load(
     return LoadedModel(restore(settings, snapshot.schema, snapshot.data), info)
 
 
+def _with_empty_words(frame: pl.DataFrame, columns: list[Column]) -> pl.DataFrame:
+    """Put back a category such as "NA", which pandas reads as an empty cell."""
+    for column in columns:
+        if column.empty_words and frame[column.name].has_nulls():
+            word = max(column.empty_words)
+            if len(column.empty_words) == 1:
+                frame = frame.with_columns(
+                    convert(frame[column.name], column, "point")[0].fill_null(word)
+                )
+            elif not (as_text(frame[column.name]) == word).any():
+                warnings.warn(
+                    f'Column "{column.name}" has empty cells, which may have been "{word}": a value '
+                    "that the model has learned. With pandas, read with keep_default_na=False.",
+                    stacklevel=3,
+                )
+    return frame
+
+
 class LoadedModel:
     """One version of a model. `info` is what `headrace show --json` prints."""
 
@@ -59,6 +79,7 @@ class LoadedModel:
         self.info = info
         features = model.features
         self._id = features.id_column
+        self._decimals: Json = features.schema.get("decimals", {})
         # A data frame's ids keep their own type.
         self._frame_columns: list[Column] = features.columns(training=False)
         self._columns = list(self._frame_columns)
@@ -87,11 +108,13 @@ class LoadedModel:
         A row that cannot be read gets empty predictions, and a warning.
         """
         frame = pick_columns(to_frame(data), self._columns, "The data").frame
+        frame = _with_empty_words(frame, self._frame_columns)
+        decimal = self.model.settings.decimal or next(iter(self._decimals.values()), "point")
 
         def predict_block(start: int) -> tuple[pl.DataFrame, Any, list[tuple[int, str]]]:
             block = frame.slice(start, step)
             parsed = Parsed(block, np.arange(start, start + block.height), {})
-            chunk = typed_chunk(parsed, self._frame_columns, (), "point")
+            chunk = typed_chunk(parsed, self._frame_columns, (), decimal)
             ids = block.get_column(self._id) if self._id in block.columns else None
             result, kept = self._predict(chunk, explain, ids)
             rows = chunk.lines if kept is None else chunk.lines[kept]
@@ -129,7 +152,8 @@ class LoadedModel:
                 warnings.warn(note, stacklevel=2)
             if not pieces:
                 raise InputError(f"{Path(source).name} has no rows to predict.")
-            yield from map_in_order(partial(self._predict_group, explain), group_pieces(pieces))
+            groups = group_pieces(pieces, self._decimals)
+            yield from map_in_order(partial(self._predict_group, explain), groups)
 
     def _predict_group(self, explain: bool, pieces: Any) -> tuple[pl.DataFrame, list[Json]]:
         chunk = read_chunk(pieces, self._columns)

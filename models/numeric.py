@@ -66,6 +66,7 @@ class NumericFeatures(Features):
             "numbers": numbers,
             "yes_no": [name for name in numbers if roles[name] == "yes/no"],
             "are_small": not end_to_end(seen.frame[numbers]).str.contains(_LARGE).any(),
+            "decimals": seen.decimals,
             "id": next(iter(others["ids"]), None),
         }
 

@@ -20,6 +20,12 @@ class Column:
     takes_flags: bool = False
     # For a number: whether it is likely to be a small integer, which is quicker to parse as one.
     is_small: bool = False
+    # For text: the width of codes that have leading zeros.
+    digits: int = 0
+    # For text that comes as a number or flag: its own spelling, by the plain one.
+    spellings: dict[str, str] | None = None
+    # For text: the values that pandas reads as empty, "" among them if there were empty cells too.
+    empty_words: Sequence[str] = ()
 
 
 @lru_cache(maxsize=1 << 17)

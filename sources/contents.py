@@ -5,6 +5,9 @@ import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from functools import lru_cache
+from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 
 import polars as pl
@@ -27,6 +30,18 @@ HEAD_BYTES = 1 << 17
 _DOCUMENTS = Layout("jsonl", ("file", "folder", "text"))
 
 
+def _mark(rows: list[bytes]) -> str | None:
+    """None for rows that other data might have by chance."""
+    telling = len(set(rows)) == 8 or (len(set(rows)) >= 4 and sum(map(len, rows)) > 256)
+    return xxhash.xxh3_64_hexdigest(b"".join(rows)) if telling else None
+
+
+@lru_cache(maxsize=8)
+def _places(names: tuple[str, ...]) -> dict[str, int]:
+    """Where each column is, in the order of their folded names."""
+    return dict(sorted((fold_name(name), place) for place, name in enumerate(names)))
+
+
 class Content(ABC):
     """`path`[start:start + size] stands for the rows, leaving out any title and header."""
 
@@ -39,6 +54,7 @@ class Content(ABC):
         # False while part of the file waits, so that the next run looks again.
         self.is_finished = True
         self._names = "\n".join(map(fold_name, names)).encode()
+        self.header = _places(names)
 
     def read(self, offset: int, count: int) -> bytes:
         with open(self.path, "rb", buffering=0) as raw:
@@ -51,16 +67,18 @@ class Content(ABC):
 
     def landmarks(self) -> Json:
         """Hashes of the first row, and of the first and last few if those differ among them."""
-
-        def mark(rows: list[bytes]) -> str | None:
-            telling = len(set(rows)) == 8 or (len(set(rows)) >= 4 and sum(map(len, rows)) > 256)
-            return xxhash.xxh3_64_hexdigest(b"".join(rows)) if telling else None
-
         head = tail = self._rows(self.read(0, HEAD_BYTES))
         if self.size > HEAD_BYTES:
             tail = self._rows(self.read(self.size - HEAD_BYTES, HEAD_BYTES))
         first = xxhash.xxh3_64_hexdigest(b"".join(head[:1]))
-        return {"first": first, "head": mark(head[:8]), "tail": mark(tail[-8:])}
+        return {"first": first, "head": _mark(head[:8]), "tail": _mark(tail[-8:])}
+
+    def cell_marks(self, headers: list[list[str]]) -> list[str | None]:
+        """Hashes of a CSV file's first rows, in whatever order their columns are.
+
+        The first is of all its columns, and the others of those `headers` that it has and more.
+        """
+        return [None]
 
     @abstractmethod
     def _rows(self, block: bytes) -> list[bytes]: ...
@@ -87,6 +105,16 @@ class TextContent(Content):
             block = block[: 1 << 13] + block[1 << 13 :][-(1 << 13) :]
         rows = (row.strip() for row in block.splitlines())
         return [row for row in rows if row and not row.startswith((b":", b"event:"))]
+
+    def cell_marks(self, headers: list[list[str]]) -> list[str | None]:
+        if not (own := self.header):
+            return [None]
+        text = self.read(0, max(HEAD_BYTES, 200 * len(own))).decode(errors="replace")
+        records = split_records(text, self.layout.separator)
+        rows = list(islice((row for row in records if len(row) >= len(self.layout.names)), 8))
+        fewer = [names for names in headers if len(names) < len(own) and own.keys() >= set(names)]
+        pickers = [itemgetter(*map(own.__getitem__, names)) for names in (own, *fewer)]
+        return [_mark(["\0".join(pick(row)).encode() for row in rows]) for pick in pickers]
 
     def pieces(
         self, offset: int, lines: int, delivery: Delivery

@@ -18,9 +18,15 @@ class Layout:
     format: Literal["csv", "jsonl", "sse", "lines", "arrow"]
     names: tuple[str, ...]
     separator: str = ","
+    # None where the file's first lines do not show it.
     decimal: str | None = "point"
     # In a file of one column, an empty line is an empty cell to `predict`, and else no row.
     keeps_blanks: bool = False
+
+    @property
+    def has_decimal_points(self) -> bool:
+        """Whether 1.234 is about one, if no number has a comma."""
+        return self.decimal == "point" or (self.decimal is None and self.separator != ";")
 
 
 @dataclass(frozen=True)
@@ -58,6 +64,8 @@ class Delivery:
         self.notes: list[str] = []
         # Of the CSV files so far, by their header lines.
         self.layouts: dict[str, Layout] = {}
+        # The files whose code page was guessed, by that page.
+        self.code_pages: dict[str, list[str]] = {}
         self._scratch = scratch
         self._slice_bytes = slice_bytes
         self._filled = 0
@@ -89,6 +97,9 @@ class Delivery:
         return Piece(file, str(path), layout, 0, path.stat().st_size, first_row, frame.height)
 
     def finish(self, position: Json) -> None:
+        for encoding, (file, *others) in self.code_pages.items():
+            more = f", like {len(others):,} more" if others else ""
+            self.notes.append(f"{file} was read as {encoding}{more}; see --encoding.")
         if len(self.slices) > 1 and not (self.slices[-1].pieces or self.slices[-1].rejects):
             self.slices.pop()
         self.slices[-1].position = position

@@ -8,15 +8,19 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 
+from .decimals import decimal_mark, number_cells
 from .delivery import Layout
 from .limits import MAX_RECORD_BYTES, check_columns
 from .options import SourceOptions
-from .values import decimal_mark, looks_numeric
+from .values import looks_numeric
 
 _SEPARATORS = "\t;|,"
 _SAMPLE_RECORDS = 60
 _SAMPLE_CELLS = 4000
+# So many numbers of a row are all but never in order by chance.
+_LEAST_IN_ORDER = 12
 _MARKED = re.compile(r'"[^",\n]{0,24}\d,\d|\.\d{3}\.\d{3}(?![\d.])')
+_POINTED = re.compile(r"\.\d+[,\r\n]")
 # Our own limit on a record is checked with a better message.
 csv.field_size_limit(max(csv.field_size_limit(), 8 * MAX_RECORD_BYTES))
 
@@ -44,11 +48,12 @@ def sniff_csv(
     header, _, rest = text.partition("\n")
     if layout := known.get(header):
         # Only commas within cells, or points that group thousands, can make the mark a comma.
-        if layout.separator == "," and layout.decimal == "point" and not _MARKED.search(rest):
-            return Dialect(layout, 1, True)
-        records = [cells for cells, _, _ in _sample(text, layout.separator)]
-        decimal = options.decimal or _decimal(records, layout.separator)
-        return Dialect(replace(layout, decimal=decimal), 1, True)
+        may_differ = _MARKED.search(rest) or (layout.decimal != "point" and _POINTED.search(rest))
+        if not options.decimal and (layout.separator != "," or may_differ):
+            records = [cells for cells, _, _ in _sample(text, layout.separator)]
+            layout = replace(layout, decimal=_decimal(records))
+            known[header] = layout if layout.decimal else known[header]
+        return Dialect(layout, 1, True)
     tried = [mark for mark in options.separator or _SEPARATORS if mark in text] or [","]
     samples = {mark: _sample(text, mark) for mark in tried}
     separator = max(samples, key=lambda mark: _fit([cells for cells, _, _ in samples[mark]]))
@@ -66,7 +71,7 @@ def sniff_csv(
     names = tuple(
         (has_header and cell.strip()) or f"column{number}" for number, cell in enumerate(first, 1)
     )
-    layout = Layout("csv", names, separator, options.decimal or _decimal(records, separator))
+    layout = Layout("csv", names, separator, options.decimal or _decimal(records))
     regular = width > 1 and len(sample) > top + 1 and top <= 3
     regular &= all(len(cells) == width for cells, _, _ in sample[top:])
     if regular and has_header and line_after == 1:
@@ -79,18 +84,8 @@ def _body(records: list[list[str]]) -> list[list[str]]:
     return alike[: max(3, _SAMPLE_CELLS // len(records[0]))]
 
 
-def _decimal(records: list[list[str]], separator: str) -> str | None:
-    columns = zip(records[0], *_body(records), strict=True)
-    marked = (column for column in columns if re.search("[.,]", "".join(column)))
-    # Text columns have no say in the decimal mark, even where a cell of theirs reads "1.5".
-    return decimal_mark(
-        (cell for column in filter(_is_numeric, marked) for cell in column), separator
-    )
-
-
-def _is_numeric(column: tuple[str, ...]) -> bool:
-    filled = [cell for cell in column[:12] if cell.strip()]
-    return 2 * sum(map(looks_numeric, filled)) >= len(filled)
+def _decimal(records: list[list[str]]) -> str | None:
+    return decimal_mark(number_cells(zip(records[0], *_body(records), strict=True)))
 
 
 def _sample(text: str, separator: str) -> list[tuple[list[str], int, int]]:
@@ -152,7 +147,17 @@ def _is_header(first: list[str], body: list[list[str]]) -> bool:
         in_turn = all(int(b) - int(a) == 1 for a, b in pairwise(numbers))
         if in_turn and (1800 < start < 2200 or (start == 0 and _unlike_a_count(body))):
             return True
+    # So do wavelengths and the like, if the rows under them are not in order too.
+    if len(numbers) >= _LEAST_IN_ORDER and _is_in_order(first) and not any(map(_is_in_order, body)):
+        return True
     return not (any(numbers) or recurs)
+
+
+def _is_in_order(cells: list[str]) -> bool:
+    plain = (cell.strip().replace(",", ".") for cell in cells[1:])
+    numbers = [float(cell) for cell in plain if re.fullmatch(r"-?[0-9]+(\.[0-9]*)?", cell)]
+    steps = {(a < b) - (a > b) for a, b in pairwise(numbers)}
+    return len(numbers) >= _LEAST_IN_ORDER - 1 and steps in ({1}, {-1})
 
 
 def _unlike_a_count(body: list[list[str]]) -> bool:

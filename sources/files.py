@@ -21,6 +21,9 @@ from .opening import open_content
 from .options import SourceOptions
 from .unpack import unzip
 
+# A file is checked for the first rows of earlier ones that had fewer columns, in this many layouts.
+_MOST_HEADERS = 8
+
 
 class FileLedger:
     """One run's walk over files. With `has_ids`, repeated rows are the caller's to leave out."""
@@ -39,11 +42,13 @@ class FileLedger:
         self._matches: dict[Content, tuple[xxhash.xxh3_128, list[Json]]] = {}
         self._taken: set[str] = set()
         self._copies: list[str] = []
+        self._headers: list[list[str]] = position.get("headers", [])
         for label, entry in self._entries.items():
             self._index(label, entry)
 
     def position(self) -> Json:
-        return self._position | {"files": dict(self._entries), "stats": dict(self._stats)}
+        seen = {"files": dict(self._entries), "stats": dict(self._stats)}
+        return self._position | seen | {"headers": self._headers}
 
     def deliver(self, files: Sequence[File]) -> None:
         stats = {file.label: _stat(file) for file in files}
@@ -68,7 +73,8 @@ class FileLedger:
         if self._copies:
             more = f" and {len(self._copies) - 1:,} more" if self._copies[1:] else ""
             self._delivery.notes.append(
-                f"Passed over {self._copies[0]}{more}: the same rows were learned under another name."
+                f"Passed over {self._copies[0]}{more}: the same rows were learned under another "
+                "name. If they are new rows, add a column that tells them apart, such as a date."
             )
 
     def _open(self, file: File) -> list[Content]:
@@ -139,15 +145,18 @@ class FileLedger:
             self._matches[content] = self._match(content, marks)
         hasher, found = self._matches[content]
         length, lines = (found[-1]["length"], found[-1]["lines"]) if found else (0, 0)
-        for edge in () if found or self._has_ids else ("head", "tail"):
-            if other := self._by_edge.get(marks[edge]):
+        cells = [None] if self._has_ids else content.cell_marks(self._headers)
+        for edge in () if found or self._has_ids else (marks["head"], marks["tail"], *cells):
+            if other := self._by_edge.get(edge or ""):
                 raise _overlap(f"{label} repeats some rows of {other}")
+        if cells[0] and (header := list(content.header)) not in self._headers:
+            self._headers = [*self._headers, header][-_MOST_HEADERS:]
         if found and length == content.size and label not in self._entries:
             self._copies.append(label)
 
         def record(tail: str | None) -> Json:
             entry: Json = {"length": length, "lines": lines, "digest": hasher.hexdigest()}
-            entry = marks | entry | {"tail": tail, "encoding": content.encoding}
+            entry = marks | entry | {"tail": tail, "cells": cells[0], "encoding": content.encoding}
             self._entries[label] = entry
             return entry
 
@@ -167,7 +176,9 @@ class FileLedger:
 
     def _index(self, label: str, entry: Json) -> None:
         self._by_first.setdefault(entry["first"], []).append(entry)
-        self._by_edge |= {entry[edge]: label for edge in ("head", "tail") if entry[edge]}
+        self._by_edge |= {
+            entry[edge]: label for edge in ("head", "tail", "cells") if entry.get(edge)
+        }
 
 
 def _stat(file: File) -> list[int]:

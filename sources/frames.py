@@ -14,6 +14,7 @@ from .unpack import damaged
 
 def to_frame(data: Any) -> pl.DataFrame:
     """A pandas or Polars frame, Arrow table, array, dict of columns or list of records."""
+    first = data[0] if isinstance(data, list) and data else None
     try:
         if type(data).__module__.startswith("pandas"):
             frame = _from_pandas(data if data.ndim == 2 else data.to_frame())
@@ -21,8 +22,14 @@ def to_frame(data: Any) -> pl.DataFrame:
             frame = _from_array(data)
         elif isinstance(data, pl.DataFrame | pl.LazyFrame):
             frame = data if isinstance(data, pl.DataFrame) else data.collect()
-        elif isinstance(data, list) and data and isinstance(data[0], str):
-            frame = pl.DataFrame({"text": data})
+        elif isinstance(data, str) or isinstance(first, str):
+            frame = pl.DataFrame({"text": [data] if isinstance(data, str) else data})
+        elif isinstance(first, list | tuple):
+            frame = _from_array(np.array(data, object))
+        elif isinstance(first, dict):
+            frame = pl.DataFrame(
+                list(map(_without_nan, data)), strict=False, infer_schema_length=None
+            )
         else:
             frame = pl.DataFrame(data, strict=False, infer_schema_length=None)
     except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
@@ -33,6 +40,11 @@ def to_frame(data: Any) -> pl.DataFrame:
     return _flat(frame)
 
 
+def _without_nan(record: dict[str, Any]) -> dict[str, Any]:
+    """Among strings, Polars would make a word of it."""
+    return {k: None if isinstance(v, float) and v != v else v for k, v in record.items()}
+
+
 def _from_pandas(data: Any) -> pl.DataFrame:
     import pyarrow as pa
 
@@ -40,7 +52,7 @@ def _from_pandas(data: Any) -> pl.DataFrame:
     for name, values in data.items():
         try:
             converted = pa.array(values, from_pandas=True)
-        except pa.ArrowException:  # a column of mixed types
+        except (pa.ArrowException, OverflowError):  # mixed types, or huge integers
             converted = pa.array(values.astype("string"))
         columns.append(pl.Series(str(name), converted))
     return pl.DataFrame(columns)
@@ -52,7 +64,8 @@ def _from_array(array: np.ndarray) -> pl.DataFrame:
     table = array.reshape(len(array), int(np.prod(array.shape[1:])))
     names = [f"column{number + 1}" for number in range(table.shape[1])]
     native = np.asfortranarray(table, table.dtype.newbyteorder("="))
-    return pl.DataFrame(native.tolist() if native.dtype == object else native, names, orient="row")
+    rows = native.tolist() if native.dtype == object else native
+    return pl.DataFrame(rows, names, orient="row", strict=False, infer_schema_length=None)
 
 
 def _flat(frame: pl.DataFrame) -> pl.DataFrame:

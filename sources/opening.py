@@ -32,13 +32,16 @@ def open_content(file: File, options: SourceOptions, known: Json, delivery: Deli
     if format == "xlsx":
         path = sheet_to_csv(file._replace(path=str(path)), options.sheet, delivery)
         options = options.model_copy(update={"format": "csv", "separator": ","})
-        return _open_text(file, path, "csv", options, delivery, is_cut)
+        sheet = _open_text(file, path, "csv", options, delivery, is_cut)
+        # A sheet's numbers are written out with points, whatever a model's other files have.
+        sheet.layout = replace(sheet.layout, decimal=sheet.layout.decimal or "point")
+        return sheet
     encoding = options.encoding or known.get("encoding") or "ascii"
     if encoding == "ascii" or (file.is_document and not options.encoding):
         checked = min(known.get("length", 0), path.stat().st_size) if magic.isascii() else 0
         encoding = detect_encoding(path, file.label, 0 if file.is_document else checked)
         if not encoding.startswith(("ascii", "utf")) and not file.is_document:
-            delivery.notes.append(f"{file.label} was read as {encoding}; see --encoding.")
+            delivery.code_pages.setdefault(encoding, []).append(file.label)
     content: Content
     if file.is_document:
         content = DocumentContent(file, path)

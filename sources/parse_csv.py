@@ -17,13 +17,15 @@ def parse_csv(
 ) -> Parsed:
     places = match_columns(columns, layout.names, file)
     as_text = dict.fromkeys(map(str, range(len(layout.names))), POLARS_TYPES["text"])
+    # Polars takes a point for a decimal one, even when it is told of decimal commas.
+    parses_numbers = layout.has_decimal_points or b"." not in block
     typed = as_text | {
         str(places[column.name]): POLARS_TYPES[column.type]
         for column in columns
-        if column.name in places and (layout.decimal or column.type != "number")
+        if column.name in places and (parses_numbers or column.type != "number")
     }
     small = {str(places[c.name]): pl.Int16 for c in columns if c.is_small and c.name in places}
-    schemas = [typed | small, typed, as_text] if small and layout.decimal else [typed, as_text]
+    schemas = [typed | small, typed, as_text] if small and parses_numbers else [typed, as_text]
     quoting = Quoting(block, layout.separator)
     for schema in () if quoting.is_odd else schemas:
         if parsed := _parse_regular(block, lines, layout, schema, quoting):

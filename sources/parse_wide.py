@@ -21,7 +21,7 @@ def parse_wide(
     block: bytes, layout: Layout, columns: Sequence[Column], file: str
 ) -> tuple[Parsed, Array] | None:
     """The other columns, and the numbers as a matrix. None unless the block is wide and regular."""
-    if len(columns) < _LEAST_COLUMNS or not layout.decimal:
+    if len(columns) < _LEAST_COLUMNS:
         return None
     quoting = Quoting(block, layout.separator)
     if (cells := _cells(block, layout, quoting)) is None:
@@ -32,7 +32,11 @@ def parse_wide(
     )
     wanted, rows = [column for column in columns if column.type == "number"], len(firsts)
     at = firsts[:, None] + np.array([places.pop(column.name) for column in wanted], int)
-    numbers, problems = _numbers(cells.gather(at.ravel()), wanted, rows, layout.decimal)
+    texts = cells.gather(at.ravel())
+    marks = [","] if layout.has_decimal_points else [",", "."]
+    if not layout.decimal and texts.str.contains_any(marks).any():
+        return None
+    numbers, problems = _numbers(texts, wanted, rows, layout.decimal or "point")
     rest = cells.gather(np.add.outer(np.array(list(places.values()), int), firsts).ravel())
     others = [rest.slice(number * rows, rows).alias(name) for number, name in enumerate(places)]
     return Parsed(

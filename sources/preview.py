@@ -1,7 +1,7 @@
 """A first look at a source: a sample of its rows, and what each column seems to hold."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,10 +11,12 @@ import polars as pl
 from ..core.array import Array
 from ..core.errors import InputError
 from ..core.threads import map_in_order
+from ..core.types import Json
 from .columns import Column, find_name, match_columns
+from .decimals import decimal_mark, number_cells, settle_decimal
 from .delivery import Piece
 from .reader import group_pieces, read_chunk
-from .values import FLAG_WORDS, is_missing, settle_decimal, to_numbers
+from .values import FLAG_WORDS, is_missing, to_numbers
 
 Role = Literal["number", "yes/no", "category", "text", "date", "id", "empty"]
 
@@ -38,6 +40,11 @@ class Preview:
     decimal: str | None
     # Whether some files have one decimal mark, and some the other.
     has_both_marks: bool
+
+    @property
+    def decimals(self) -> Json:
+        """For the schema: see `group_pieces`."""
+        return {self.separator: self.decimal} if self.decimal and not self.has_both_marks else {}
 
     def name_of(self, wanted: str) -> str:
         return find_name(wanted, self.frame.columns, self.file)
@@ -122,7 +129,7 @@ def _role_of_numbers(cells: pl.Series, numbers: Array) -> Role:
     if numbers.min() >= 0 and numbers.max() <= 1:
         return "yes/no"
     # Leading zeros mark a code, such as a postal one.
-    return "category" if cells.head(200).str.contains(r"^0\d{3,}$").any() else "number"
+    return "category" if cells.str.contains(r"^0\d{3,}$").any() else "number"
 
 
 def preview(pieces: Sequence[Piece]) -> Preview:
@@ -148,15 +155,22 @@ def preview(pieces: Sequence[Piece]) -> Preview:
         spread = np.random.default_rng(0).permutation(rows[first:])[:share]
         return chunk.frame[np.concatenate([rows[:first], np.sort(spread)])]
 
-    frames = list(map_in_order(look, [groups[at] for at in chosen]))
-    marks = {piece.layout.decimal for piece in pieces}
+    frame = pl.concat(map_in_order(look, [groups[at] for at in chosen]), how="diagonal")
+    alike = (piece.layout for piece in pieces if piece.layout.separator == layout.separator)
+    decimal = next(filter(None, (each.decimal for each in alike)), None)
     return Preview(
-        pl.concat(frames, how="diagonal"),
+        frame,
         file,
         layout.separator,
-        layout.decimal,
-        marks >= {"point", "comma"},
+        decimal or decimal_mark(number_cells(_marked_columns(frame)), layout.separator),
+        {piece.layout.decimal for piece in pieces} >= {"point", "comma"},
     )
+
+
+def _marked_columns(frame: pl.DataFrame) -> Iterator[list[str]]:
+    is_marked = end_to_end(frame).str.contains_any([".", ","]).fill_null(False).to_numpy()
+    for at in np.flatnonzero(is_marked.reshape(frame.width, frame.height).any(axis=1)):
+        yield frame.to_series(int(at)).drop_nulls().to_list()
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:

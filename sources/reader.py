@@ -14,13 +14,14 @@ from ..core.array import Array
 from ..core.errors import SourceUnavailableError
 from ..core.types import Json
 from .columns import Column, match_columns
+from .decimals import settle_decimal
 from .delivery import Piece
 from .limits import BLOCK_BYTES, MAX_MAGNITUDE
 from .parse_csv import parse_csv
 from .parse_json import event_data, parse_json
 from .parse_wide import parse_wide
 from .parsed import POLARS_TYPES, Parsed
-from .values import convert, settle_decimal
+from .values import convert
 
 
 @dataclass(frozen=True)
@@ -61,11 +62,16 @@ class Chunk:
         return rejects
 
 
-def group_pieces(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
-    """Runs of small pieces that are laid out alike, so that many files cost one parse."""
+def group_pieces(pieces: Iterable[Piece], decimals: Json | None = None) -> Iterator[list[Piece]]:
+    """Runs of small pieces that are laid out alike, so that many files cost one parse.
+
+    `decimals` gives, by separator, the mark of a file that does not show its own.
+    """
     group: list[Piece] = []
     size = 0
     for piece in pieces:
+        if not piece.layout.decimal and (mark := (decimals or {}).get(piece.layout.separator)):
+            piece = replace(piece, layout=replace(piece.layout, decimal=mark))
         joins = group and piece.layout == group[0].layout and piece.layout.format != "arrow"
         if group and not (joins and size + piece.size <= BLOCK_BYTES):
             yield group
@@ -87,7 +93,7 @@ def read_chunk(pieces: Sequence[Piece], columns: Sequence[Column]) -> Chunk:
         if layout.format == "csv" and (wide := parse_wide(block, layout, columns, file)):
             others = [column for column in columns if column.type != "number"]
             return replace(
-                typed_chunk(wide[0], others, pieces, str(layout.decimal)), matrix=wide[1]
+                typed_chunk(wide[0], others, pieces, layout.decimal or "point"), matrix=wide[1]
             )
         if layout.format == "csv":
             parsed = parse_csv(block, lines, layout, columns, file)
@@ -97,8 +103,9 @@ def read_chunk(pieces: Sequence[Piece], columns: Sequence[Column]) -> Chunk:
         else:
             block = event_data(block) if layout.format == "sse" else block
             parsed = parse_json(block, lines, layout, columns, file)
+    numbers = {column.name for column in columns if column.type == "number"}
     decimal = layout.decimal or settle_decimal(
-        (parsed.frame[c.name] for c in columns if c.type == "number" and c.name in parsed.frame),
+        (cells for cells in parsed.frame.iter_columns() if cells.name in numbers),
         layout.separator,
         file,
     )
@@ -129,7 +136,7 @@ def typed_chunk(
 
 def _is_clean(frame: pl.DataFrame, column: Column, dtype: pl.DataType) -> bool:
     if column.type != "number":
-        return dtype == POLARS_TYPES[column.type]
+        return dtype == POLARS_TYPES[column.type] and not column.digits
     # NaN or infinity anywhere shows in the sum.
     return dtype.is_integer() or (
         dtype.is_float() and abs(float(frame.get_column(column.name).sum())) <= MAX_MAGNITUDE

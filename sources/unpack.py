@@ -94,7 +94,7 @@ def detect_encoding(path: Path, file: str, ascii_until: int = 0) -> str:
         block += raw.read(_EVIDENCE_BYTES)
     # Whole lines only, lest a character be cut in two. A UTF-16 line end has a second byte.
     end = block.rfind(b"\n") + 1
-    end += block.startswith(b"\xff\xfe")
+    end += end > 0 and block.startswith(b"\xff\xfe")
     evidence = block if block[:end].isascii() else block[:end]
     with suppress(UnicodeDecodeError):  # valid UTF-8 is UTF-8
         return "ascii" if evidence.decode().isascii() else "utf_8"

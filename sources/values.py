@@ -1,11 +1,10 @@
 """Cells as people write them, turned into numbers and flags."""
 
 import re
-from collections.abc import Iterable
 
 import polars as pl
 
-from ..core.errors import InputError, shorten
+from ..core.errors import shorten
 from .arrays import as_text
 from .columns import Column
 from .limits import MAX_MAGNITUDE
@@ -16,13 +15,9 @@ FLAG_WORDS = {
     **dict.fromkeys(["false", "no", "0", "0.0", "f", "n"], False),
 }
 
-# When this many more cells prove one mark than the other, the rest are not looked at.
-_CLEAR_LEAD = 12
 _GROUPING = "[ '\u00a0\u202f\u2019]"
 _SYMBOLS = "[$\u20ac\u00a3\u00a5\u20b9%]"
 _NO_SYMBOLS = str.maketrans("", "", _SYMBOLS.strip("[]"))
-# 1,234 and 1.234 could each be about one or about a thousand.
-_AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 def _number_pattern(decimal: str) -> str:
@@ -33,63 +28,39 @@ def _number_pattern(decimal: str) -> str:
     return rf"^[-+]?{whole}(?:{mark}[0-9]*)?(?:[eE][-+]?[0-9]+)?$"
 
 
-_NUMBER = {decimal: re.compile(_number_pattern(decimal)) for decimal in ("point", "comma")}
+NUMBER_FORMS = {decimal: re.compile(_number_pattern(decimal)) for decimal in ("point", "comma")}
 
 
-def _bare(cell: str) -> str:
+def bare(cell: str) -> str:
     return cell.translate(_NO_SYMBOLS).strip().strip("()")
 
 
 def looks_numeric(cell: str) -> bool:
-    cell = _bare(cell)
-    return any(map(str.isdigit, cell)) and any(form.match(cell) for form in _NUMBER.values())
-
-
-def decimal_mark(cells: Iterable[str], separator: str) -> str | None:
-    """The mark that most cells prove, or else the one that the separator implies, if any."""
-    lean = 0
-    ambiguous_comma = False
-    for cell in cells:
-        if ("." in cell or "," in cell) and looks_numeric(cell):
-            cell = _bare(cell)
-            lean += bool(_NUMBER["point"].match(cell)) - bool(_NUMBER["comma"].match(cell))
-            ambiguous_comma |= "," in cell and bool(_AMBIGUOUS.fullmatch(cell))
-            if abs(lean) >= _CLEAR_LEAD:
-                break
-    if lean:
-        return "point" if lean > 0 else "comma"
-    return "point" if separator == "," or (separator != ";" and not ambiguous_comma) else None
-
-
-def settle_decimal(columns: Iterable[pl.Series], separator: str, file: str) -> str:
-    """The decimal mark of number columns whose file did not show it in its first lines."""
-    marked = [
-        (column.name, cell)
-        for column in columns
-        for cell in column.filter(column.str.contains("[.,]")).head(1000)
-    ]
-    if mark := decimal_mark((cell for _, cell in marked), separator):
-        return mark
-    for name, cell in marked:
-        if _AMBIGUOUS.fullmatch(cell.strip()):
-            raise InputError(
-                f'{file}: column "{name}" holds "{cell}", and nothing shows whether that mark is a '
-                "decimal one or groups thousands. Pass --decimal comma or --decimal point."
-            )
-    return "point"
+    cell = bare(cell)
+    return any(map(str.isdigit, cell)) and any(form.match(cell) for form in NUMBER_FORMS.values())
 
 
 def to_numbers(text: pl.Series, decimal: str) -> pl.Series:
     """Numbers, with null for any cell that is not one."""
     numbers = text.cast(pl.Float64, strict=False)
-    if decimal == "point" and numbers.null_count() == text.null_count():
+    if numbers.null_count() == text.null_count() and (decimal == "point" or _has_points(text)):
         return numbers
+    if decimal == "comma" and not text.str.contains(".", literal=True).any():
+        numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        if numbers.null_count() == text.null_count():
+            return numbers
     tidy = text.str.replace_all(_SYMBOLS, "").str.strip_chars().str.replace("\u2212", "-")
     tidy = tidy.str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")  # as accountants write negatives
     other = "," if decimal == "point" else r"\."
     plain = tidy.str.replace_all(f"{other}|{_GROUPING}", "").str.replace(",", ".", literal=True)
     numbers = plain.cast(pl.Float64, strict=False)
     return numbers.set(~tidy.str.contains(_number_pattern(decimal)).fill_null(False), None)
+
+
+def _has_points(text: pl.Series) -> bool:
+    """Whether most points cannot be grouping thousands, as in coordinates among decimal commas."""
+    dotted = text.filter(text.str.contains(".", literal=True))
+    return 2 * dotted.str.contains(_number_pattern("comma")).sum() <= len(dotted)
 
 
 def is_missing(text: pl.Series) -> pl.Series:
@@ -101,10 +72,20 @@ def _to_flags(raw: pl.Series) -> pl.Series:
     return words.replace_strict(FLAG_WORDS, default=None, return_dtype=pl.Boolean)
 
 
+def _as_learned(raw: pl.Series, column: Column) -> pl.Series:
+    text = as_text(raw)
+    if column.spellings and (raw.dtype.is_numeric() or raw.dtype == pl.Boolean):
+        text = text.replace(column.spellings)
+    if column.digits and (text.str.len_bytes() < column.digits).any():
+        is_code = text.str.contains("^[0-9]+$").fill_null(False)
+        text = text.str.zfill(column.digits).zip_with(is_code, text)
+    return text
+
+
 def convert(raw: pl.Series, column: Column, decimal: str) -> tuple[pl.Series, dict[int, str]]:
     """The column in its type, and the reason for each row whose cell does not fit."""
     if column.type == "text":
-        return as_text(raw), {}
+        return _as_learned(raw, column), {}
     if column.type == "flag":
         if raw.dtype == pl.Boolean:
             return raw, {}

@@ -81,7 +81,7 @@ class _Spool:
         """Pauses after each batch."""
         run.workers.must_reach(pieces[0].path)
         spooler = Spooler(run.settings, schema, self.batches)
-        groups = list(group_pieces(pieces))
+        groups = list(group_pieces(pieces, schema.get("decimals")))
         sizes = []
         for size, rejects, ids in run.workers.map_small(spooler.spool, enumerate(groups)):
             sizes.append(size)

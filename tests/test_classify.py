@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from sklearn.datasets import load_digits
@@ -149,3 +150,51 @@ def test_predict_keeps_rows_order_and_a_pandas_index(classify):
 def test_a_measurement_as_label_is_refused(classify):
     with pytest.raises(InputError, match="over 1,000 classes"):
         classify(write("t.csv", customers(3000)), label="spend")
+
+
+def coded(**choices):
+    random = np.random.default_rng(0)
+    table = pl.DataFrame({name: random.choice(values, 600) for name, values in choices.items()})
+    firsts = sum((pl.col(name) == values[0]).cast(int) for name, values in choices.items())
+    return table.with_columns(size=random.normal(size=600), y=firsts > 1)
+
+
+def test_categories_are_known_again_after_a_reader_has_typed_them(learn):
+    table = coded(
+        zip=["02134", "00501", "94110"],
+        version=["2.0", "2.10", "beta"],
+        region=["NA", "EU"],
+        state=["yes", "no", "maybe"],
+    )
+    learn("classify", write("t.csv", table), label="y")
+    model, rows = load("model"), table.filter(pl.col("version") != "beta", state="yes")
+    expected = next(model.predict_source(write("new.csv", rows)))[0]["p_true"].to_list()
+    typed = pd.read_csv("new.csv").assign(state=True)
+    assert typed["zip"].dtype == int and typed["version"].dtype == float and typed["region"].hasnans
+    for data in (typed, typed.to_dict("records"), pl.read_csv("new.csv")):
+        assert list(model.predict(data)["p_true"]) == expected
+    resaved = write("resaved.csv", rows.cast({"zip": int}))
+    assert next(model.predict_source(resaved))[0]["p_true"].to_list() == expected
+
+
+def test_an_empty_cell_that_may_have_been_a_category_is_pointed_out(learn):
+    learn("classify", write("t.csv", coded(region=["NA", "EU", ""], shop=["a", "b"])), label="y")
+    with pytest.warns(UserWarning, match='"region".*"NA".*keep_default_na'):
+        load("model").predict(pd.read_csv("t.csv"))
+
+
+def test_codes_whose_leading_zeros_come_late_are_categories(learn):
+    table = coded(zip=["02134", "60601", "94110"], shop=["a", "b"]).sort("zip", descending=True)
+    assert (
+        "categories: shop, zip" in learn("classify", write("t.csv", table), label="y")["notes"][0]
+    )
+
+
+def test_records_from_pandas_predict_as_its_frame_does(learn):
+    learn("classify", write("t.csv", coded(region=["", "EU"], shop=["a", "b"])), label="y")
+    frame = pd.read_csv("t.csv").assign(huge=2**70)
+    expected = list(load("model").predict(frame)["p_true"])
+    assert (
+        list(load("model").predict(frame.drop(columns="huge").to_dict("records"))["p_true"])
+        == expected
+    )

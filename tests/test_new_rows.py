@@ -152,3 +152,22 @@ def test_ids_match_across_formats_and_an_empty_one_is_set_aside(classify):
     TABLE[50:150].with_columns(ids).write_parquet("t.parquet")
     result = classify("t.parquet", id="id")
     assert (result["rows_learned"], result["rows_rejected"]) == (49, 1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TABLE[:220, ::-1].write_csv(),
+        TABLE[:220].with_columns(agent=pl.lit("Ann")).write_csv(),
+        TABLE[:220].rename(str.upper).write_csv(separator=";", quote_style="always"),
+    ],
+    ids=["reordered", "a column more", "saved otherwise"],
+)
+def test_known_rows_exported_in_another_layout_are_not_learned_again(classify, text):
+    write("in/a.csv", TABLE[:200])
+    classify("in")
+    write("in/b.csv", text)
+    with pytest.raises(InputError, match=r"b\.csv repeats some rows of .*a\.csv"):
+        classify("in")
+    write("in/b.csv", TABLE[200:220, ::-1].with_columns(agent=pl.lit("Ann")))
+    assert classify("in")["rows_total"] == 220

@@ -130,3 +130,10 @@ def test_the_shape_of_a_cluster_is_that_of_its_svd(shape):
     found, plane = shape_of(points)
     assert found == pytest.approx(lengths, abs=1e-5)
     assert np.abs(plane @ directions[:2].T) == pytest.approx(np.eye(len(plane)), abs=1e-8)
+
+
+def test_a_list_of_rows_predicts_as_an_array_does(learn):
+    X = np.random.default_rng(0).normal(size=(50, 4))
+    np.save("t.npy", X)
+    learn("pca", "t.npy")
+    assert load("model").predict(X[:4].tolist()).equals(load("model").predict(X[:4]))

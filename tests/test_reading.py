@@ -6,6 +6,7 @@ import gzip
 import io
 import json
 import lzma
+import re
 import zipfile
 from pathlib import Path
 
@@ -307,3 +308,76 @@ def test_a_file_that_was_ascii_may_go_on_in_a_code_page(classify):
     more = customers(60, 1).write_csv(include_header=False).encode("cp1252")
     result = classify(write("t.csv", more, append=True))
     assert (result["rows_learned"], result["rows_rejected"]) == (60, 0)
+
+
+def means():
+    return load("model").arrays()["mean"].tolist()
+
+
+def test_among_decimal_commas_a_point_groups_thousands_unless_it_cannot():
+    text = "count;price;latitude\n" + "1.200;3,50;52.52\n850;4,25;48.137\n2.400;7,75;50.1\n" * 3
+    text += "".join(f"{n};{n},5;{n}\n" for n in range(20))
+    types = dict.fromkeys(["count", "price", "latitude"], "number")
+    for options in ({}, {"decimal": "comma"}):
+        rows, bad = read(write("t.csv", text), types, **options)
+        assert (rows[:2], bad) == ([(1200, 3.5, 52.52), (850, 4.25, 48.137)], [])
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_a_file_that_does_not_show_its_decimal_mark_has_that_of_the_first_run(learn, separator):
+    def save(name, *rows):
+        lines = [("kg", "price"), *rows]
+        return write(name, "".join(separator.join(f'"{c}"' for c in row) + "\n" for row in lines))
+
+    save("in/a.csv", ("1,250", "12"))
+    save("in/b.csv", ("2,5", "14,5"), ("3,750", "11,5"))
+    learn("pca", "in")
+    assert means() == pytest.approx([2.5, 38 / 3])
+    save("in/c.csv", ("4,500", "1.002"))
+    learn("pca", "in")
+    assert means() == pytest.approx([3, 260])
+    model = load("model")
+    expected = model.predict([{"kg": 1.25, "price": 12}])
+    assert model.predict([{"kg": "1,250", "price": "12"}]).equals(expected)
+    assert next(model.predict_source("in/a.csv"))[0].equals(expected)
+
+
+@pytest.mark.parametrize(("separator", "width"), [(",", 3), ("\t", 3), (";", 3), ("\t", 600)])
+def test_decimal_commas_may_begin_far_down(learn, separator, width):
+    X = np.random.default_rng(0).uniform(1, 90, (200, width)).round(2)
+    X[:70] = X[:70].round()
+    text = pl.DataFrame(X).write_csv(separator=separator, decimal_comma=True).replace(',0"', '"')
+    learn("pca", write("t.csv", re.sub(rf",0(?=[{separator.strip(',')}\n])", "", text)))
+    assert means() == pytest.approx(X.mean(axis=0))
+
+
+def test_one_slip_does_not_turn_thousands_into_decimals(learn):
+    rows = [f'"{1 + n % 9},250",{n % 7}\n' for n in range(180)]
+    result = learn(
+        "pca", write("t.csv", "".join(["price,n\n", *rows[:90], '"1,25",3\n', *rows[90:]]))
+    )
+    assert (result["rows_rejected"], means()[0]) == (1, pytest.approx(5250))
+
+
+def test_wavelengths_name_columns_but_rows_that_all_rise_are_data(learn):
+    X = np.random.default_rng(0).uniform(1, 900, (30, 20)).round(1)
+    spectra = pl.DataFrame(X, [str(400 + 2.5 * n) for n in range(20)])
+    assert learn("pca", write("a.csv", spectra), "a")["model"]["columns"] == spectra.columns
+    rising = pl.DataFrame(X.cumsum(axis=1)).write_csv(include_header=False)
+    assert learn("pca", write("b.csv", rising), "b")["rows_total"] == 30
+
+
+def test_a_utf16_file_with_a_header_alone_has_no_rows():
+    write("in/a.csv", HEADER.encode("utf-16"))
+    write("in/b.csv", CLEAN)
+    assert read("in") == read("in/b.csv")
+
+
+def test_files_in_one_code_page_share_a_note(classify):
+    for number in range(3):
+        write(
+            f"in/{number}.csv",
+            f"city,plan\nBesançon,basic\nOrléans {number},pro\n".encode("cp1252"),
+        )
+    [note] = [note for note in classify("in")["notes"] if "cp1252" in note]
+    assert "0.csv was read as cp1252, like 2 more" in note

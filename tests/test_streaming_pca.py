@@ -116,3 +116,10 @@ def test_the_error_of_a_row_survives_a_column_that_dwarfs_the_others():
     np.testing.assert_allclose(
         model.reconstruction_error(X), np.square(gaps).sum(axis=1), rtol=1e-4
     )
+
+
+def test_none_keeps_every_component():
+    X = correlated(0)
+    assert StreamingPCA(None).fit(X).explained_variance_ == pytest.approx(
+        PCA().fit(X).explained_variance_
+    )

@@ -20,6 +20,7 @@ from ..sample import sample_rows
 from .cells import Hashed, band_of, hash_cells
 from .labels import MAX_CLASSES, class_key, find_separator, tidy_labels, too_many_classes
 from .settings import ClassifySettings
+from .spellings import spellings_of
 
 # Up to this many number columns also get a weight for each band of values, to fit curves.
 _MOST_BANDED = 40
@@ -81,13 +82,19 @@ class TableFeatures(Features):
         notes.append(f"Columns. {roles_said[0].upper()}{roles_said[1:]}.")
         text_bytes = sum(seen.frame[name].str.len_bytes().sum() for name in schema["texts"])
         row_bytes = 8 * len(roles) + 0.7 * float(text_bytes) / max(1, seen.frame.height) + 20
-        return schema | {"sample_rows": sample_rows(row_bytes)}
+        spellings = {name: spellings_of(seen.frame[name]) for name in schema["categories"]}
+        return schema | {
+            "sample_rows": sample_rows(row_bytes),
+            "decimals": seen.decimals,
+            "spellings": {name: found for name, found in spellings.items() if found},
+        }
 
     def columns(self, training: bool) -> list[Column]:
-        yes_no = set(self.schema["yes_no"])
+        yes_no, spellings = set(self.schema["yes_no"]), self.schema.get("spellings", {})
         return [
             *(Column(name, "number", takes_flags=name in yes_no) for name in self.numbers),
-            *(Column(name, "text") for name in self.strings + self.labels * training),
+            *(Column(name, "text", **spellings.get(name, {})) for name in self.strings),
+            *(Column(name, "text") for name in self.labels * training),
         ]
 
     def build(self, chunk: Chunk, training: bool) -> Built:
