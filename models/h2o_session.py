@@ -27,6 +27,12 @@ from .numeric import number_blocks
 _one_at_a_time = threading.Lock()
 
 
+def units_for(deviations: Array, is_scaled: bool) -> Array:
+    """What to divide each column by, since H2O takes a deviation below 1e-6 for none."""
+    sizes = deviations if is_scaled else np.full(len(deviations), deviations.max())
+    return np.where((sizes > 0) & (sizes < 1e-3), sizes, 1.0)
+
+
 class Session:
     """Everything that it makes has `prefix` in its key."""
 
@@ -34,13 +40,14 @@ class Session:
         self._h2o, self._folder = h2o, folder
         self.prefix = f"headrace_{uuid4().hex}"
 
-    def frame_of(self, kept: list[Batches], mean: Array) -> Any:
+    def frame_of(self, kept: list[Batches], mean: Array, units: Array) -> Any:
         """With `mean` for an empty cell, as in the native engine."""
-        blocks = (block for batches in kept for block in number_blocks(batches))
-        return self.frame(
-            np.where(np.isnan(block), mean, block) if block.dtype.kind == "f" else block
-            for block in blocks
-        )
+
+        def ready(block: Array) -> Array:
+            block = np.where(np.isnan(block), mean, block) if block.dtype.kind == "f" else block
+            return block if (units == 1).all() else block / units
+
+        return self.frame(ready(block) for batches in kept for block in number_blocks(batches))
 
     def frame(self, blocks: Iterable[Array]) -> Any:
         """The columns get H2O's own names, so that none of the user's can enter an expression."""
@@ -81,7 +88,7 @@ def h2o_session(address: str | None, beside: str) -> Iterator[Session]:
         stack.enter_context(warnings.catch_warnings(action="ignore"))
         folder = Path(stack.enter_context(TemporaryDirectory(dir=beside)))
         import h2o
-        from h2o.exceptions import H2OError
+        from h2o.exceptions import H2OError, H2OJobCancelled
 
         url = urlsplit(reveal(address) if address else stack.enter_context(local_h2o(folder)))
         try:
@@ -90,9 +97,12 @@ def h2o_session(address: str | None, beside: str) -> Iterator[Session]:
             try:
                 yield session
             finally:
-                with suppress(H2OError):
-                    session.clean_up()
+                if address:  # our own is about to be killed, even if a job of its is stuck
+                    with suppress(H2OError):
+                        session.clean_up()
         except (H2OError, OSError) as error:  # a job that fails raises OSError
+            if isinstance(error, H2OJobCancelled) and not address:
+                raise KeyboardInterrupt from None  # which H2O's client caught
             where = f"H2O at {identity(address)}" if address else "H2O"
             said = shorten(scrub(str(error), address or ""), 400)
             raise HeadraceError(f"{where} failed, and nothing was changed: {said}") from None

@@ -149,6 +149,12 @@ def dask_workers(address: str, scratch: str) -> Iterator[Workers]:
             raise HeadraceError(
                 f"No Dask scheduler answers at {address}. Start it, or use --dask local."
             ) from None
+        except TypeError:  # how Dask says that it has no certificates
+            if not address.startswith("tls://"):
+                raise
+            raise InputError(
+                f"{address} needs certificates. Set distributed.comm.tls in Dask's configuration."
+            ) from None
         workers = DaskWorkers(stack.enter_context(client), address)
         workers.check_release()
         workers.must_reach(scratch)
@@ -175,6 +181,8 @@ def _local_cluster(scratch: str) -> Iterator[Any]:
             # A scheduler runs any code that it is sent. This makes keys that only this run has.
             security=True,
             memory_limit=None,
+            # Ctrl-C reaches every process of a terminal, and this one stops the workers.
+            preload=["import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"],
             local_directory=scratch,
             silence_logs=logging.CRITICAL,
         )

@@ -107,6 +107,33 @@ def test_standardised_clusters_have_the_inertia_of_scikit_learn(fit):
     )
 
 
+@pytest.mark.parametrize("is_scaled", [False, True])
+def test_tiny_values_give_what_the_native_engine_does(fit, learn, is_scaled):
+    random = np.random.default_rng(0)
+    amps = random.choice([2e-7, 8e-7], 300) + random.normal(0, 2e-8, 300)
+    noise = random.normal(size=300) * (1 if is_scaled else 1e-8)
+    path = write("t.csv", pl.DataFrame({"amps": amps, "noise": noise, "leak": amps + 1e-7 * noise}))
+    for kind, key, options in (
+        ("cluster", "centres", {"k": 2, "starts": 3}),
+        ("pca", "explained_variance", {"components": 2}),
+    ):
+        there = fit(kind, path, name=f"{kind}-there", scale=is_scaled, **options)
+        here = learn(kind, path, f"{kind}-here", scale=is_scaled, **options)
+        found, expected = (np.sort(load(r["name"]).arrays()[key], axis=0) for r in (there, here))
+        np.testing.assert_allclose(found, expected, rtol=1e-6)
+        if kind == "cluster":
+            inertias = (r["metrics"]["inertia_per_row"] for r in (there, here))
+            np.testing.assert_allclose(*inertias, rtol=1e-4)
+
+
+@pytest.mark.parametrize("method", ["randomized", "glrm"])
+def test_constant_and_repeated_columns_do_not_stall_a_method(fit, method):
+    table = WINES[:, :4].with_columns(same=7, both=pl.col("column_0") + pl.col("column_1"))
+    result = fit("pca", write("t.csv", table), method=method)
+    expected = PCA(0.95).fit(table).explained_variance_ratio_
+    np.testing.assert_allclose(result["model"]["explained_variance_ratio"], expected, rtol=0.02)
+
+
 def test_it_estimates_k_and_ids_hold_and_all_but_learning_needs_no_java(fit, monkeypatch):
     def rows(places, count):
         """With two columns, H2O would want each new cluster to take 68% off the inertia."""

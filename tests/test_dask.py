@@ -152,6 +152,7 @@ def test_a_cluster_that_cannot_work_is_named_and_nothing_is_lost(
         for address, message in (
             (idle.address, "no worker"),
             (f"127.0.0.1:{free_port()}", "No Dask scheduler"),
+            (f"tls://127.0.0.1:{free_port()}", "needs certificates"),
         ):
             with pytest.raises(HeadraceError, match=message):
                 learn("pca", path, dask=address)

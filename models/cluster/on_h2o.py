@@ -7,7 +7,7 @@ import numpy as np
 
 from ...learners.clusters import WORTH_MOVING, Clusters, Options
 from ..batches import Batches
-from ..h2o_session import h2o_session
+from ..h2o_session import h2o_session, units_for
 
 _INITS = {"k-means++": "PlusPlus", "random": "Random"}
 
@@ -21,13 +21,17 @@ def refit_on_h2o(
     if distinct == 1:  # H2O refuses rows that are all alike
         clusters.centres, clusters.sizes = clusters.space.mean[None], np.array([float(n_rows)])
         return
+    scaled = options.is_scaled
+    units = units_for(
+        clusters.space.scale if scaled else clusters.summary.mean_and_deviations()[1], scaled
+    )
     with h2o_session(address, kept[-1].folder) as session:
-        frame = session.frame_of(kept, clusters.space.mean)
+        frame = session.frame_of(kept, clusters.space.mean, units)
         fit = partial(
             session.fit,
             "H2OKMeansEstimator",
             frame,
-            standardize=options.is_scaled,
+            standardize=scaled,
             max_iterations=100,
         )
         k, fits = low, []
@@ -45,15 +49,15 @@ def refit_on_h2o(
             key=_inertia,
         )
         if len(clusters.centres) == k:
-            stayed = fit(k=k, init="User", user_points=session.frame([clusters.centres]))
+            stayed = fit(k=k, init="User", user_points=session.frame([clusters.centres / units]))
             best = best if _inertia(best) < (1 - WORTH_MOVING) * _inertia(stayed) else stayed
         sizes = np.array(best.size(), float)
         clusters.centres, clusters.sizes = (
-            np.array(best.centers(), float)[sizes > 0],
+            np.array(best.centers(), float)[sizes > 0] * units,
             sizes[sizes > 0],
         )
         # H2O standardises by the sample's deviation, and we by the population's.
-        clusters.inertia = _inertia(best) * (n_rows / (n_rows - 1) if options.is_scaled else 1)
+        clusters.inertia = _inertia(best) * (n_rows / (n_rows - 1) if scaled else units[0] ** 2)
 
 
 def _inertia(model: Any) -> float:

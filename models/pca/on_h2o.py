@@ -4,12 +4,13 @@ from dataclasses import asdict
 
 import numpy as np
 
+from ...core.array import Array
 from ...core.types import State
 from ...learners.components import MOST_SKETCHED, Axes, count_to_keep, signed
 from ...learners.moments import floats
 from ...learners.scaler import RunningScaler, usable_scale
 from ..batches import Batches
-from ..h2o_session import h2o_session
+from ..h2o_session import h2o_session, units_for
 from ..numeric import number_blocks
 from .settings import PcaSettings
 
@@ -44,10 +45,13 @@ class H2oComponents:
         count = min(most, len(mean), n_rows)
         directions, spectrum = np.eye(count, len(mean)), np.zeros(count)
         if total:  # H2O refuses rows that are all alike
+            units = units_for(scale if settings.scale else deviations, settings.scale)
+            if self.method in ("randomized", "glrm"):  # asked for more, these never finish
+                count = _rank(kept, mean, usable_scale(deviations, mean), count)
             with h2o_session(settings.h2o, new.folder) as session:
                 model = session.fit(
                     "H2OPrincipalComponentAnalysisEstimator",
-                    session.frame_of(kept, mean),
+                    session.frame_of(kept, mean, units),
                     k=count,
                     pca_method=_METHODS[self.method],
                     transform="STANDARDIZE" if settings.scale else "DEMEAN",
@@ -58,10 +62,21 @@ class H2oComponents:
                 directions = np.array([row[1:] for row in model.rotation().cell_values]).T
                 spectrum = np.array(model.varimp()[0][1:], float) ** 2
             # H2O standardises by the sample's deviation, and we by the population's.
-            spectrum *= n_rows / (n_rows - 1) if settings.scale else 1
+            spectrum *= n_rows / (n_rows - 1) if settings.scale else units[0] ** 2
         count = count_to_keep(spectrum, total, wanted)
         components = signed(directions[:count], getattr(self, "axes", None))
         self.axes = Axes(mean, scale, components, spectrum[:count], total, spectrum)
 
     def to_state(self) -> State:
         return {"columns": self._columns.to_state(), "axes": asdict(self.axes)}
+
+
+def _rank(kept: list[Batches], mean: Array, scale: Array, most: int) -> int:
+    """How many directions the rows vary in, up to `most`. A random projection keeps that number."""
+    projection = np.linalg.qr(np.random.default_rng(0).normal(size=(len(mean), most)))[0]
+    scatter = np.zeros((most, most))
+    for batches in kept:
+        for block in number_blocks(batches):
+            projected = np.nan_to_num((block - mean) / scale) @ projection
+            scatter += projected.T @ projected
+    return max(1, int(np.linalg.matrix_rank(scatter, hermitian=True, rtol=1e-12)))
