@@ -27,6 +27,8 @@ from .records import count_byte, whole_records
 
 STILL_SECONDS = 2.0
 HEAD_BYTES = 1 << 17
+# So many rows of two files are compared, once the first or last eight are found to be the same.
+_COMPARED_ROWS = 64
 _DOCUMENTS = Layout("jsonl", ("file", "folder", "text"))
 
 
@@ -34,6 +36,11 @@ def _mark(rows: list[bytes]) -> str | None:
     """None for rows that other data might have by chance."""
     telling = len(set(rows)) == 8 or (len(set(rows)) >= 4 and sum(map(len, rows)) > 256)
     return xxhash.xxh3_64_hexdigest(b"".join(rows)) if telling else None
+
+
+def _are_mostly_alike(ours: list[bytes], theirs: list[bytes]) -> bool:
+    own, other = set(ours), set(theirs)
+    return 4 * len(own & other) > 3 * min(len(own), len(other))
 
 
 @lru_cache(maxsize=8)
@@ -67,9 +74,7 @@ class Content(ABC):
 
     def landmarks(self) -> Json:
         """Hashes of the first row, and of the first and last few if those differ among them."""
-        head = tail = self._rows(self.read(0, HEAD_BYTES))
-        if self.size > HEAD_BYTES:
-            tail = self._rows(self.read(self.size - HEAD_BYTES, HEAD_BYTES))
+        head, tail = self._edges()
         first = xxhash.xxh3_64_hexdigest(b"".join(head[:1]))
         return {"first": first, "head": _mark(head[:8]), "tail": _mark(tail[-8:])}
 
@@ -78,7 +83,32 @@ class Content(ABC):
 
         The first is of all its columns, and the others of those `headers` that it has and more.
         """
-        return [None]
+        fewer = [
+            names
+            for names in headers
+            if len(names) < len(self.header) and self.header.keys() >= set(names)
+        ]
+        return list(map(_mark, self._first_cells([list(self.header), *fewer], 8)))
+
+    def repeats(self, other: "Content") -> bool:
+        """Whether both start or end with mostly the same rows. A few may be alike by chance."""
+        (head, tail), (their_head, their_tail) = self._edges(), other._edges()
+        shared, most = [name for name in self.header if name in other.header], _COMPARED_ROWS
+        return (
+            _are_mostly_alike(head[:most], their_head[:most])
+            or _are_mostly_alike(tail[-most:], their_tail[-most:])
+            or _are_mostly_alike(*(each._first_cells([shared], most)[0] for each in (self, other)))
+        )
+
+    def _edges(self) -> tuple[list[bytes], list[bytes]]:
+        head = tail = self._rows(self.read(0, HEAD_BYTES))
+        if self.size > HEAD_BYTES:
+            tail = self._rows(self.read(self.size - HEAD_BYTES, HEAD_BYTES))
+        return head, tail
+
+    def _first_cells(self, headers: list[list[str]], count: int) -> list[list[bytes]]:
+        """For each header, a CSV file's first rows with just those columns."""
+        return [[]]
 
     @abstractmethod
     def _rows(self, block: bytes) -> list[bytes]: ...
@@ -106,15 +136,18 @@ class TextContent(Content):
         rows = (row.strip() for row in block.splitlines())
         return [row for row in rows if row and not row.startswith((b":", b"event:"))]
 
-    def cell_marks(self, headers: list[list[str]]) -> list[str | None]:
-        if not (own := self.header):
-            return [None]
-        text = self.read(0, max(HEAD_BYTES, 200 * len(own))).decode(errors="replace")
+    def _first_cells(self, headers: list[list[str]], count: int) -> list[list[bytes]]:
+        if not headers[0]:
+            return [[]]
+        text = self.read(0, max(HEAD_BYTES, 200 * len(self.header))).decode(errors="replace")
         records = split_records(text, self.layout.separator)
-        rows = list(islice((row for row in records if len(row) >= len(self.layout.names)), 8))
-        fewer = [names for names in headers if len(names) < len(own) and own.keys() >= set(names)]
-        pickers = [itemgetter(*map(own.__getitem__, names)) for names in (own, *fewer)]
-        return [_mark(["\0".join(pick(row)).encode() for row in rows]) for pick in pickers]
+        rows = list(islice((row for row in records if len(row) >= len(self.layout.names)), count))
+        pickers = [itemgetter(*map(self.header.__getitem__, names)) for names in headers]
+        # Without these, 1200.50 and 1.200,5 are the same.
+        return [
+            ["\0".join(pick(row)).encode().translate(None, b"0., ") for row in rows]
+            for pick in pickers
+        ]
 
     def pieces(
         self, offset: int, lines: int, delivery: Delivery
@@ -212,7 +245,8 @@ class TableContent(Content):
         super().__init__(file, hashes, 0, tuple(names))
 
     def _rows(self, block: bytes) -> list[bytes]:
-        block = block[:64] + block[64:][-64:]
+        size = 8 * _COMPARED_ROWS
+        block = block[:size] + block[size:][-size:]
         return [block[at : at + 8] for at in range(0, len(block), 8)]
 
     def pieces(

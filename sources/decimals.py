@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import polars as pl
 
@@ -16,18 +17,33 @@ _AMBIGUOUS_PER_PROOF = 50
 _AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
-def number_cells(columns: Iterable[Sequence[str]]) -> Iterable[str]:
-    """Text columns have no say in the decimal mark, even where a cell of theirs reads "1.5"."""
+def number_cells(columns: Iterable[Sequence[str]], separator: str) -> Iterable[str]:
+    """Text columns have no say in the decimal mark, even where a cell of theirs reads "1.5".
+
+    Columns with commas speak first, since points among them are still read rightly. In a
+    comma-separated file they speak last.
+    """
+    later = []
     for column in columns:
-        if re.search("[.,]", "".join(column)):
-            filled = [cell for cell in column[:12] if cell.strip()]
-            yield from column if 2 * sum(map(looks_numeric, filled)) >= len(filled) else ()
+        if "," in (joined := "".join(column)) or "." in joined:
+            if ("," in joined) == (separator == ","):
+                later.append(column)
+            elif _is_numeric(column):
+                yield from column
+    yield from (cell for column in later if _is_numeric(column) for cell in column)
+
+
+def _is_numeric(column: Sequence[str]) -> bool:
+    filled = [cell for cell in column[:12] if cell.strip()]
+    return 2 * sum(map(looks_numeric, filled)) >= len(filled)
 
 
 def decimal_mark(cells: Iterable[str], separator: str | None = None) -> str | None:
     """The mark that most cells prove. If they are ambiguous, a separator may imply one."""
     lean, ambiguous = 0, {".": 0, ",": 0}
+    has_whole_numbers = False
     for cell in cells:
+        has_whole_numbers |= cell.isdecimal()
         if ("." in cell or "," in cell) and looks_numeric(cell):
             cell = bare(cell)
             is_point, is_comma = (bool(NUMBER_FORMS[m].match(cell)) for m in ("point", "comma"))
@@ -38,7 +54,9 @@ def decimal_mark(cells: Iterable[str], separator: str | None = None) -> str | No
                 break
     if abs(lean) >= _CLEAR_LEAD or abs(lean) * _AMBIGUOUS_PER_PROOF > sum(ambiguous.values()):
         return "point" if lean > 0 else "comma"
-    is_implied = separator == "," or (separator not in (None, ";") and not ambiguous[","])
+    # Three decimals in every cell are a format, but 884 beside 2.201 suggests thousands.
+    is_doubtful = separator in (None, ";") or ambiguous[","] or has_whole_numbers
+    is_implied = separator == "," or not is_doubtful
     return "point" if is_implied and any(ambiguous.values()) else None
 
 
@@ -47,8 +65,8 @@ def settle_decimal(columns: Iterable[pl.Series], separator: str, file: str) -> s
     marked = [
         (column.name, cell)
         for column in columns
-        if column.dtype == pl.String
-        for cell in column.filter(column.str.contains("[.,]")).head(1000)
+        if column.dtype == pl.String and (has_mark := column.str.contains("[.,]")).any()
+        for cell in chain(column.filter(has_mark).head(1000), column.filter(~has_mark).head(5))
     ]
     if mark := decimal_mark((cell for _, cell in marked), separator):
         return mark

@@ -22,11 +22,13 @@ class Layout:
     decimal: str | None = "point"
     # In a file of one column, an empty line is an empty cell to `predict`, and else no row.
     keeps_blanks: bool = False
+    # In version 1 of a wiki's API format, a flag is "" or absent.
+    has_bare_flags: bool = False
 
     @property
     def has_decimal_points(self) -> bool:
         """Whether 1.234 is about one, if no number has a comma."""
-        return self.decimal == "point" or (self.decimal is None and self.separator != ";")
+        return self.decimal == "point" or (self.decimal is None and self.separator == ",")
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ def sniff_csv(
         may_differ = _MARKED.search(rest) or (layout.decimal != "point" and _POINTED.search(rest))
         if not options.decimal and (layout.separator != "," or may_differ):
             records = [cells for cells, _, _ in _sample(text, layout.separator)]
-            layout = replace(layout, decimal=_decimal(records))
+            layout = replace(layout, decimal=_decimal(records, layout.separator))
             known[header] = layout if layout.decimal else known[header]
         return Dialect(layout, 1, True)
     tried = [mark for mark in options.separator or _SEPARATORS if mark in text] or [","]
@@ -71,7 +71,7 @@ def sniff_csv(
     names = tuple(
         (has_header and cell.strip()) or f"column{number}" for number, cell in enumerate(first, 1)
     )
-    layout = Layout("csv", names, separator, options.decimal or _decimal(records))
+    layout = Layout("csv", names, separator, options.decimal or _decimal(records, separator))
     regular = width > 1 and len(sample) > top + 1 and top <= 3
     regular &= all(len(cells) == width for cells, _, _ in sample[top:])
     if regular and has_header and line_after == 1:
@@ -84,8 +84,8 @@ def _body(records: list[list[str]]) -> list[list[str]]:
     return alike[: max(3, _SAMPLE_CELLS // len(records[0]))]
 
 
-def _decimal(records: list[list[str]]) -> str | None:
-    return decimal_mark(number_cells(zip(records[0], *_body(records), strict=True)))
+def _decimal(records: list[list[str]], separator: str) -> str | None:
+    return decimal_mark(number_cells(zip(records[0], *_body(records), strict=True), separator))
 
 
 def _sample(text: str, separator: str) -> list[tuple[list[str], int, int]]:

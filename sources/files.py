@@ -106,7 +106,10 @@ class FileLedger:
                 marks.clear()
                 marks.update({rotated: rotated.landmarks()} | others)
             elif not self._has_ids:
-                raise _overlap(f"Rows of {label} that were already learned have changed or moved")
+                raise _overlap(
+                    f"Rows of {label} that were already learned have changed or moved",
+                    " If all these rows are new, give the file a new name.",
+                )
 
     def _find_rotated(self, file: File, old: Json) -> Content | None:
         """The file beside this one that now holds its old rows, and perhaps a few more."""
@@ -146,8 +149,9 @@ class FileLedger:
         hasher, found = self._matches[content]
         length, lines = (found[-1]["length"], found[-1]["lines"]) if found else (0, 0)
         cells = [None] if self._has_ids else content.cell_marks(self._headers)
-        for edge in () if found or self._has_ids else (marks["head"], marks["tail"], *cells):
-            if other := self._by_edge.get(edge or ""):
+        edges = () if found or self._has_ids else (marks["head"], marks["tail"], *cells)
+        for other in dict.fromkeys(self._by_edge[edge] for edge in edges if edge in self._by_edge):
+            if self._may_repeat(content, other):
                 raise _overlap(f"{label} repeats some rows of {other}")
         if cells[0] and (header := list(content.header)) not in self._headers:
             self._headers = [*self._headers, header][-_MOST_HEADERS:]
@@ -174,6 +178,14 @@ class FileLedger:
             self._index(label, record(marks["tail"]))
             self._taken.add(marks["first"])
 
+    def _may_repeat(self, content: Content, label: str) -> bool:
+        """Only a file that is still there can show that an edge in common is all there is."""
+        try:
+            other, *_ = self._open(File(label, label))
+        except (ValueError, OSError):
+            return True
+        return other.landmarks()["first"] != self._entries[label]["first"] or content.repeats(other)
+
     def _index(self, label: str, entry: Json) -> None:
         self._by_first.setdefault(entry["first"], []).append(entry)
         self._by_edge |= {
@@ -189,10 +201,9 @@ def _stat(file: File) -> list[int]:
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
-def _overlap(what: str) -> InputError:
+def _overlap(what: str, hint: str = "") -> InputError:
     return RewrittenError(
         f"{what}, so the new rows cannot be told from the old. Nothing was learned. If a column "
         "identifies rows, run once with --id COLUMN --refit and keep --id from then on. To start "
-        "again from the files as they are, use --refit. If all these rows are new, give the file "
-        "a new name."
+        f"again from the files as they are, use --refit.{hint}"
     )

@@ -13,7 +13,7 @@ from .dialect import sniff_csv
 from .limits import MAX_RECORD_BYTES, record_too_long
 from .listing import File, ending, named_format
 from .options import SourceOptions
-from .parse_json import event_data, sniff_keys
+from .parse_json import BARE_FLAG, event_data, sniff_keys
 from .unpack import decompress, detect_encoding, to_utf8
 
 _MARK = b"\xef\xbb\xbf"
@@ -90,7 +90,8 @@ def _open_text(
         return _open_text(file, lines, "jsonl", options, delivery, cut)
     if format in ("jsonl", "sse"):
         names = sniff_keys(event_data(head) if format == "sse" else head, file.label)
-        layout = Layout("sse" if format == "sse" else "jsonl", names)
+        is_bare = "rcid" in names and bool(BARE_FLAG.search(head))
+        layout = Layout("sse" if format == "sse" else "jsonl", names, has_bare_flags=is_bare)
         return TextContent(
             file, path, replace(layout, decimal=options.decimal or "point"), start, 0, cut
         )

@@ -16,6 +16,7 @@ from .parsed import NOT_UTF8, POLARS_TYPES, Parsed
 
 _SAMPLE_LINES = 100
 _NOT_DATA = re.compile(rb"^(?:data: ?|.*$)", re.MULTILINE)
+BARE_FLAG = re.compile(rb'("(?:bot|minor|new)": ?)""')
 
 
 def event_data(block: bytes) -> bytes:
@@ -47,6 +48,7 @@ def parse_json(
         else spellings.get(fold_name(column.name), column.name)
         for column in columns
     }
+    block = BARE_FLAG.sub(rb"\1true", block) if layout.has_bare_flags else block
     parsed = _parse_regular(block, lines, keys) or _parse_irregular(block, keys)
     # A key may be absent from some lines, so only a column that is nowhere counts as missing.
     present = []

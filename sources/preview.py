@@ -23,10 +23,17 @@ Role = Literal["number", "yes/no", "category", "text", "date", "id", "empty"]
 _ROWS = 4000
 _CELLS = 400_000
 _ID_NAME = re.compile(r"(?i:^(_|case|row|rc|uu|gu|record)?id$|^(index|unnamed: 0)$)")
-_KEY_NAME = re.compile(r"(?i:[_ .-](id|key|uuid)$|^(user|customer|order|item)id$)|[a-z](Id|ID)$")
+_KEY_NAME = re.compile(
+    r"(?i:[_ .-](id|key|uuid)$|^(user|customer|client|account|order|invoice|ticket|item)"
+    r"[_ .-]?(id|no|nr|number)\.?$)|[a-z](Id|ID)$"
+)
+_TIME_NAME = re.compile(r"(?i)time|date|epoch|created|updated|(^|[_ ])(ts|at)$")
+# As 20260115, and as seconds or milliseconds since 1970.
+_COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])$"
+_EPOCH = r"^1\d{9}(\d{3})?$"
 _DATE = (
     r"(?i)^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?"
-    r"|(\w+,? )?(\d\d?[- ]\pL{3,9}[- ]|\pL{3,9} \d\d?, )\d\d(\d\d)?)([T ,].{0,30})?$"
+    r"|(\w+,? )?(\d\d?[-/ ]\pL{3,9}[-/ ]|\pL{3,9} \d\d?, )\d\d(\d\d)?)([T ,].{0,30})?$"
 )
 
 
@@ -128,6 +135,10 @@ def _role_of_numbers(cells: pl.Series, numbers: Array) -> Role:
         return "id" if len(np.unique(numbers)) == len(numbers) else "category"
     if numbers.min() >= 0 and numbers.max() <= 1:
         return "yes/no"
+    if numbers.min() > 19e6 and len(numbers) > 2:
+        is_epoch = _TIME_NAME.search(cells.name) and cells.str.contains(_EPOCH).all()
+        if is_epoch or cells.str.contains(_COMPACT_DATE).all():
+            return "date"
     # Leading zeros mark a code, such as a postal one.
     return "category" if cells.str.contains(r"^0\d{3,}$").any() else "number"
 
@@ -158,11 +169,12 @@ def preview(pieces: Sequence[Piece]) -> Preview:
     frame = pl.concat(map_in_order(look, [groups[at] for at in chosen]), how="diagonal")
     alike = (piece.layout for piece in pieces if piece.layout.separator == layout.separator)
     decimal = next(filter(None, (each.decimal for each in alike)), None)
+    cells = number_cells(_marked_columns(frame), layout.separator)
     return Preview(
         frame,
         file,
         layout.separator,
-        decimal or decimal_mark(number_cells(_marked_columns(frame)), layout.separator),
+        decimal or decimal_mark(cells, layout.separator),
         {piece.layout.decimal for piece in pieces} >= {"point", "comma"},
     )
 

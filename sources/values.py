@@ -58,13 +58,20 @@ def to_numbers(text: pl.Series, decimal: str) -> pl.Series:
 
 
 def _has_points(text: pl.Series) -> bool:
-    """Whether most points cannot be grouping thousands, as in coordinates among decimal commas."""
+    """Whether the points do not group thousands, as in coordinates among decimal commas."""
     dotted = text.filter(text.str.contains(".", literal=True))
-    return 2 * dotted.str.contains(_number_pattern("comma")).sum() <= len(dotted)
+    proofs = len(dotted) - dotted.str.contains(_number_pattern("comma")).sum()
+    # Of numbers rounded to three decimals, a tenth show fewer. A lone one may be a slip.
+    return 2 * proofs >= len(dotted) or proofs >= max(2, len(dotted) / 25)
 
 
 def is_missing(text: pl.Series) -> pl.Series:
     return text.str.strip_chars().str.to_lowercase().is_in(MISSING_WORDS).fill_null(True)
+
+
+def without_point_zero(text: pl.Series) -> pl.Series:
+    """pandas saves whole numbers as 12.0 once their column has an empty cell."""
+    return text.str.replace(r"^(-?[0-9]+)\.0$", "$1") if text.str.ends_with(".0").any() else text
 
 
 def _to_flags(raw: pl.Series) -> pl.Series:
@@ -76,7 +83,8 @@ def _as_learned(raw: pl.Series, column: Column) -> pl.Series:
     text = as_text(raw)
     if column.spellings and (raw.dtype.is_numeric() or raw.dtype == pl.Boolean):
         text = text.replace(column.spellings)
-    if column.digits and (text.str.len_bytes() < column.digits).any():
+    if column.digits and (text.str.len_bytes() != column.digits).any():
+        text = without_point_zero(text)
         is_code = text.str.contains("^[0-9]+$").fill_null(False)
         text = text.str.zfill(column.digits).zip_with(is_code, text)
     return text

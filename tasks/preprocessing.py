@@ -42,7 +42,7 @@ def preprocess(
         features_class = find_kind(run.settings.kind).model.features_class
         schema = totals.schema
         if schema is None and part.pieces:
-            schema = features_class.infer(run.settings, part.pieces, notes)
+            schema = features_class.infer(run.settings, part.pieces, notes) | {"trims_ids": True}
         spool = _Spool(Batches(str(folder), ()), part.rejects)
         if schema is not None and part.pieces:
             # There are no more rows than lines, so a hopeless file can be given up early.

@@ -18,6 +18,7 @@ from ..sources.arrays import as_text, row_hashes
 from ..sources.columns import Column
 from ..sources.delivery import Piece
 from ..sources.reader import read_chunk
+from ..sources.values import without_point_zero
 
 
 class Spooled(NamedTuple):
@@ -56,6 +57,8 @@ class Spooler:
             text = as_text(chunk.frame[id_column]).str.strip_chars().fill_null("")
             for row in np.flatnonzero(kept & (text == "").to_numpy()):
                 chunk.problems.setdefault(int(row), f'the id column "{id_column}" is empty')
+            # A model that lacks this has stored the hashes of its ids as they were written.
+            text = without_point_zero(text) if self._schema.get("trims_ids") else text
             ids = row_hashes(text.to_frame())
         kept = kept & chunk.good()
         batch = batch if kept.all() else batch.filter(kept)

@@ -162,3 +162,21 @@ def test_a_missing_field_is_named(learn):
     with pytest.raises(InputError, match='no column "comment"'):
         learn("edits", write("e.csv", EDITS.drop("comment")))
     assert learn("edits", "e.csv", ignore="comment")["rows_learned"] == 3000
+
+
+def test_an_edit_is_known_again_when_its_id_is_saved_as_a_float(learn):
+    edits = EDITS[:300].with_columns(id=pl.int_range(300) + 56921597)
+    write("in/a.csv", edits[:200])
+    write("in/b.csv", edits[100:].with_columns(pl.col("id").cast(pl.Float64)))
+    assert learn("edits", "in")["rows_learned"] == 300
+
+
+def test_json_lines_may_have_the_flags_of_format_version_one(learn):
+    rows = EDITS[:300].select("title", "user", "comment", "delta", *LABELS, rcid=pl.int_range(300))
+    bare = (
+        {key: "" if value is True else value for key, value in row.items() if value is not False}
+        for row in rows.iter_rows(named=True)
+    )
+    learn("edits", write("a.jsonl", "".join(json.dumps(row) + "\n" for row in bare)), "bare")
+    learn("edits", write("b.csv", rows))
+    np.testing.assert_equal(chances("bare"), chances())

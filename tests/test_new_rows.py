@@ -160,8 +160,9 @@ def test_ids_match_across_formats_and_an_empty_one_is_set_aside(classify):
         TABLE[:220, ::-1].write_csv(),
         TABLE[:220].with_columns(agent=pl.lit("Ann")).write_csv(),
         TABLE[:220].rename(str.upper).write_csv(separator=";", quote_style="always"),
+        TABLE[:220].write_csv(separator=";", decimal_comma=True, float_precision=4),
     ],
-    ids=["reordered", "a column more", "saved otherwise"],
+    ids=["reordered", "a column more", "saved otherwise", "other decimals"],
 )
 def test_known_rows_exported_in_another_layout_are_not_learned_again(classify, text):
     write("in/a.csv", TABLE[:200])
@@ -171,3 +172,25 @@ def test_known_rows_exported_in_another_layout_are_not_learned_again(classify, t
         classify("in")
     write("in/b.csv", TABLE[200:220, ::-1].with_columns(agent=pl.lit("Ann")))
     assert classify("in")["rows_total"] == 220
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_days_that_begin_with_the_same_empty_hours_are_all_learned(learn, ending):
+    def save(day, name):
+        counts = np.random.default_rng(day).integers(1, 90, (24, 2)) * (np.arange(24) > 8)[:, None]
+        rows = pl.DataFrame(counts, ["visits", "sales"]).with_row_index("hour")
+        getattr(rows[: 20 if name == "again" else 24], f"write_{ending}")(f"in/{name}.{ending}")
+
+    Path("in").mkdir()
+    for day in range(4):
+        save(day, day)
+        assert learn("pca", "in")["rows_total"] == 24 * (day + 1)
+    save(3, "again")
+    with pytest.raises(InputError, match="repeats some rows"):
+        learn("pca", "in")
+
+
+def test_ids_are_known_again_as_pandas_saves_them_beside_an_empty_one(classify):
+    classify(write("t.csv", TABLE[:100]), id="id")
+    later = TABLE[50:150].with_columns(pl.col("id").cast(pl.Float64))
+    assert classify(write("t.csv", later), id="id")["rows_learned"] == 50

@@ -381,3 +381,43 @@ def test_files_in_one_code_page_share_a_note(classify):
         )
     [note] = [note for note in classify("in")["notes"] if "cp1252" in note]
     assert "0.csv was read as cp1252, like 2 more" in note
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_coordinates_keep_their_points_among_decimal_commas_in_any_order(learn, order):
+    X = np.random.default_rng(0).uniform(10, 90, (200, 4)).round(3)
+    X[:, 2:] = X[:, 2:].round(2)
+    rows = [[*map(str, row[:2]), *(str(x).replace(".", ",") for x in row[2:])] for row in X]
+    lines = (";".join(row[::order]) + "\n" for row in [["lat", "lon", "price", "kg"], *rows])
+    learn("pca", write("t.csv", "".join(lines)))
+    assert means() == pytest.approx(X.mean(axis=0)[::order])
+
+
+def test_between_tabs_whole_numbers_put_three_decimals_in_doubt(learn):
+    with pytest.raises(InputError, match="--decimal"):
+        learn("pca", write("a.tsv", "x\ty\n884\t1\n2.201\t5\n1.307\t3\n"))
+    learn("pca", write("b.tsv", "x\ty\n8.840\t1\n2.201\t5\n1.307\t3\n"))
+    assert means() == pytest.approx([4.116, 3])
+
+
+def test_dates_and_keys_that_are_written_as_numbers_are_not_measurements(learn):
+    random = np.random.default_rng(0)
+    bounds = {
+        "day": (20260101, 20260129),
+        "created_at": (17e8, 18e8),
+        "CustomerNo": (1e4, 1e6),
+        "revenue": (17e8, 18e8),
+        "visitors": (19e6, 21e6),
+    }
+    rows = pl.DataFrame({name: random.integers(*pair, 50) for name, pair in bounds.items()})
+    assert learn("pca", write("t.csv", rows))["model"]["columns"] == ["revenue", "visitors"]
+
+
+@pytest.mark.parametrize("number", [pl.Int64, pl.Float64])
+def test_padded_labels_are_known_again_without_their_zeros(learn, number):
+    rows = pl.DataFrame({"x": np.linspace(0, 1, 90), "code": ["01", "02", "10"] * 30})
+    learn("classify", write("in/a.csv", rows[:60]), label="code")
+    write("in/b.csv", rows[60:].with_columns(pl.col("code").cast(number)))
+    learn("classify", "in", label="code")
+    chances = [name for name in load("model").predict(rows).columns if name.startswith("p_")]
+    assert [name[-2:] for name in chances] == ["01", "02", "10"]

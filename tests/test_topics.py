@@ -13,7 +13,9 @@ from headrace.core.errors import InputError
 from headrace.models import load
 from headrace.models.agreement import agreement
 from headrace.models.topics import lexicon, stemming
+from headrace.models.topics.cleaning import clean
 from headrace.models.topics.timeline import shares_over_time
+from headrace.models.topics.view import _timeline
 from headrace.storage import Store
 from headrace.storage.upkeep import give_name
 from support import THEMES, headrace, real_data, tickets, write
@@ -198,3 +200,35 @@ def test_agreement_matches_scikit_learn():
     groups[:120] = truth[:120]
     found = agreement(pl.Series(truth).cast(pl.String), groups)
     assert list(found.values()) == pytest.approx(homogeneity_completeness_v_measure(truth, groups))
+
+
+DAYS = pl.date_range(date(2026, 1, 1), date(2026, 3, 31), eager=True)
+
+
+@pytest.mark.parametrize(
+    "form", ["%a %d/%m/%Y", "01:17 %d/%m/%Y", "%d/%b/%y 01:17 AM", "%Y%m%d", "%m/%d/%y", "%d.%m.%y"]
+)
+def test_any_spelling_of_dates_gives_the_same_timeline(form):
+    mixtures = np.random.default_rng(0).dirichlet([1, 1], len(DAYS))
+    found, expected = (DAYS.dt.strftime(each).to_list() for each in (form, "%Y-%m-%d"))
+    assert shares_over_time(found, mixtures) == shares_over_time(expected, mixtures)
+
+
+def test_dates_with_the_year_first_or_a_foreign_month_give_the_cause():
+    def problem(cells):
+        return shares_over_time(cells.to_list(), np.ones((len(DAYS), 2)))["problem"]
+
+    assert "year may come first" in problem(DAYS.dt.strftime("%y-%m-%d"))
+    assert "01 Mär 2026" in problem(DAYS.dt.strftime("%d %b %Y").str.replace("Mar", "Mär"))
+
+
+def test_one_document_in_the_last_period_does_not_decide_what_rises():
+    cells = ["2026-01-05"] * 40 + ["2026-02-05"] * 40 + ["2026-03-01"]
+    timeline = shares_over_time(cells, np.array([[0.7, 0.3]] * 40 + [[0.4, 0.6]] * 40 + [[1, 0]]))
+    topics = [{"id": n, "name": name} for n, name in enumerate(["falls", "rises"])]
+    assert _timeline(timeline, topics)[0].rows == [[1, "rises", "30.0%", "57.8%"]]
+
+
+def test_a_mail_loses_what_it_replies_to_and_keeps_what_someone_said():
+    text = "The app says: card declined\n\nOn Monday, support wrote:\n> Try again"
+    assert clean(pl.Series([text]), ["mail"], False)[0].strip() == "The app says: card declined"

@@ -83,6 +83,9 @@ class TableFeatures(Features):
         text_bytes = sum(seen.frame[name].str.len_bytes().sum() for name in schema["texts"])
         row_bytes = 8 * len(roles) + 0.7 * float(text_bytes) / max(1, seen.frame.height) + 20
         spellings = {name: spellings_of(seen.frame[name]) for name in schema["categories"]}
+        for name in labels:
+            if digits := spellings_of(seen.frame[name]).get("digits"):
+                spellings[name] = {"digits": digits}
         return schema | {
             "sample_rows": sample_rows(row_bytes),
             "decimals": seen.decimals,
@@ -94,7 +97,7 @@ class TableFeatures(Features):
         return [
             *(Column(name, "number", takes_flags=name in yes_no) for name in self.numbers),
             *(Column(name, "text", **spellings.get(name, {})) for name in self.strings),
-            *(Column(name, "text") for name in self.labels * training),
+            *(Column(name, "text", **spellings.get(name, {})) for name in self.labels * training),
         ]
 
     def build(self, chunk: Chunk, training: bool) -> Built:

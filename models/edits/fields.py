@@ -8,6 +8,7 @@ from ...core.array import Array
 from ...core.errors import InputError, choices
 from ...sources.columns import Column, ColumnType, fold_name
 from ...sources.reader import Chunk
+from ...sources.values import without_point_zero
 from .settings import LABELS
 
 # Each field's type, and its names in the Action API, EventStreams and Apache Druid's sample.
@@ -57,6 +58,8 @@ def read_edits(chunk: Chunk, ignored: set[str], wikis: list[str]) -> tuple[pl.Da
     grown = first("newlen", "length.new") - first("oldlen", "length.old", default=0)
     kind = first("type", default="").str.strip_chars().str.to_lowercase()
     flags = {label: first(*_FIELDS[label][1]).cast(pl.Int8) for label in LABELS}
+    if chunk.pieces and chunk.pieces[0].layout.has_bare_flags:
+        flags |= {label: flags[label].fill_null(0) for label in LABELS if label not in ignored}
     if "type" in has and "new" not in ignored:
         flags["new"] = flags["new"].fill_null(pl.when(kind != "").then(kind == "new").cast(pl.Int8))
     edits = chunk.frame.with_columns(
@@ -70,6 +73,7 @@ def read_edits(chunk: Chunk, ignored: set[str], wikis: list[str]) -> tuple[pl.Da
     if "channel" in has:  # IRC's #en.wikipedia is enwiki elsewhere
         name = pl.col("wiki").str.strip_prefix("#").str.replace(".wikipedia", "wiki", literal=True)
         edits = edits.with_columns(name)
+    edits = edits.with_columns(without_point_zero(edits["id"]))
     is_edit = edits["is_edit"]
     if wikis:
         names = [wiki.lower() for wiki in wikis]

@@ -10,6 +10,9 @@ _IS_HTML = r"(?i)</(?:p|div|a|span|li|td|b|i|em|strong|h\d|body)>|<br\s*/?>"
 # These two do what scikit-learn's loader of 20 Newsgroups does. The footer is the last paragraph.
 _QUOTED = r"(?m)^(?:In article|Quoted from|[|>]).*|^.*(?:writes in|writes:|wrote:|says:|said:).*"
 _FOOTER = r"\n[^\S\n]*-*[^\S\n]*(?:\n[^\n]*(?:[^\s-]|-[^\S\n]+-)[^\n]*)*\s*\z"
+_REPLIED_TO = (
+    r"(?m)^(?:In article <|Quoted from|[|>]).*|^.*(?:writes in <.*|writes:|wrote:)[^\S\n]*$"
+)
 _SIGNATURE = r"\n[-_=*~]{2,}[^\S\n]*(?:\n[^\n]*){1,12}\s*\z"
 _FORWARDED = r"(?s)\n-+ ?(?:Original|Forwarded) [Mm]essage.*"
 _ADDRESS = r"(?:https?://|www\.)[!-~]+|[0-9A-Za-z_.+-]+@[0-9A-Za-z_.-]+"
@@ -43,5 +46,5 @@ def clean(texts: pl.Series, strip: list[str], is_classic: bool) -> pl.Series:
             texts = texts.str.strip_chars().str.replace(_FOOTER, "")
         else:
             texts = texts.str.replace(_FORWARDED, "").str.replace(_SIGNATURE, "")
-        texts = texts.str.replace_all(_QUOTED, "")
+        texts = texts.str.replace_all(_QUOTED if is_classic else _REPLIED_TO, "")
     return texts if is_classic else texts.str.replace_all(_ADDRESS, ".")

@@ -61,6 +61,8 @@ class TextFeatures(Features):
         ids, dates = (
             [n for n in roles if roles[n] == role and n != text] for role in ("id", "date")
         )
+        if len(dates) > 1 and not settings.date:
+            notes.append(f"For shares over time, pass --date with one of: {listed(dates)}.")
         if pieces[0].layout.names == ("file", "folder", "text"):
             ids = ["file"]
         return {

@@ -122,10 +122,15 @@ class TopicsModel(Model):
         if len(self.vocabulary) < 2:
             least, most = pruning_limits(self.lexicon.n_documents, self.features.is_classic)
             ceiling = f" and at most {most:.0f}" * self.features.is_classic
-            way_out = "leave out --recipe classic" if self.features.is_classic else "check --text"
+            way_out = (
+                "leave out --recipe classic"
+                if self.features.is_classic
+                else "check --text and --format"
+            )
             raise InputError(
-                f"{self.lexicon.n_documents:,} documents give too few terms for topics: a term must "
-                f"be in at least {least} of them{ceiling}. Add documents, or {way_out}."
+                f"{self.lexicon.n_documents:,} documents give too few terms for topics, in the "
+                f'column "{self.features.text_column}". A term is a word between spaces or '
+                f"punctuation, in at least {least} of them{ceiling}. Add documents, or {way_out}."
             )
         return n_keys
 

@@ -54,14 +54,26 @@ def _blocks(history: list[Json]) -> list[Block]:
     ]
 
 
+def _opening(shares: tuple[float, ...], documents: list[int]) -> float:
+    """The share in the first third of the documents, so that a period counts by its size."""
+    left = third = sum(documents) / 3
+    total = 0.0
+    for share, count in zip(shares, documents, strict=True):
+        total += share * min(count, left)
+        left -= min(count, left)
+    return total / third
+
+
 def _timeline(timeline: Json, topics: list[Json]) -> list[Block]:
     if "problem" in timeline:
         return [Table("Share over time", ["not shown"], [[timeline["problem"]]], is_brief=True)]
     if len(shares := timeline.get("shares", [])) < 2:
         return []
-    third = max(1, len(shares) // 3)
     columns = list(zip(*shares, strict=True))
-    ends = [(sum(column[:third]) / third, sum(column[-third:]) / third) for column in columns]
+    documents = timeline.get("documents", [1] * len(shares))
+    ends = [
+        (_opening(column, documents), _opening(column[::-1], documents[::-1])) for column in columns
+    ]
     rising = sorted(range(len(topics)), key=lambda at: ends[at][0] - ends[at][1])[:_CHARTED_TOPICS]
     series = {group_label(topics[at]): list(enumerate(columns[at])) for at in rising}
     rows = [
