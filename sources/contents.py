@@ -24,6 +24,7 @@ from .frames import read_frames
 from .limits import BLOCK_BYTES, MAX_RECORD_BYTES, record_too_long
 from .listing import File
 from .records import count_byte, whole_records
+from .totals import totals_length
 
 STILL_SECONDS = 2.0
 HEAD_BYTES = 1 << 17
@@ -128,6 +129,14 @@ class TextContent(Content):
         self.layout = layout
         self._lines_before = lines_before
         self._is_cut = is_cut
+
+    def leave_out_totals(self, learned: int, delivery: Delivery) -> None:
+        """Unless they are among the `learned` bytes, by which the file is known."""
+        if self.layout.format == "csv":
+            length = totals_length(self.read(max(0, self.size - HEAD_BYTES), HEAD_BYTES))
+            if length and self.size - length >= learned:
+                self.size -= length
+                delivery.with_totals.append(self.file.label)
 
     def _rows(self, block: bytes) -> list[bytes]:
         block = block.strip()

@@ -68,6 +68,7 @@ class Delivery:
         self.layouts: dict[str, Layout] = {}
         # The files whose code page was guessed, by that page.
         self.code_pages: dict[str, list[str]] = {}
+        self.with_totals: list[str] = []
         self._scratch = scratch
         self._slice_bytes = slice_bytes
         self._filled = 0
@@ -102,6 +103,9 @@ class Delivery:
         for encoding, (file, *others) in self.code_pages.items():
             more = f", like {len(others):,} more" if others else ""
             self.notes.append(f"{file} was read as {encoding}{more}; see --encoding.")
+        if files := list(dict.fromkeys(self.with_totals)):
+            more = f" and {len(files) - 1:,} more" if files[1:] else ""
+            self.notes.append(f"Left out the row of totals that ends {files[0]}{more}.")
         if len(self.slices) > 1 and not (self.slices[-1].pieces or self.slices[-1].rejects):
             self.slices.pop()
         self.slices[-1].position = position

@@ -35,6 +35,7 @@ def open_content(file: File, options: SourceOptions, known: Json, delivery: Deli
         sheet = _open_text(file, path, "csv", options, delivery, is_cut)
         # A sheet's numbers are written out with points, whatever a model's other files have.
         sheet.layout = replace(sheet.layout, decimal=sheet.layout.decimal or "point")
+        sheet.leave_out_totals(known.get("length", 0), delivery)
         return sheet
     encoding = options.encoding or known.get("encoding") or "ascii"
     if encoding == "ascii" or (file.is_document and not options.encoding):
@@ -48,6 +49,7 @@ def open_content(file: File, options: SourceOptions, known: Json, delivery: Deli
     else:
         path = to_utf8(path, encoding, file.label, delivery)
         content = _open_text(file, path, format, options, delivery, is_cut)
+        content.leave_out_totals(known.get("length", 0), delivery)
     content.encoding = encoding
     return content
 

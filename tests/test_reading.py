@@ -421,3 +421,22 @@ def test_padded_labels_are_known_again_without_their_zeros(learn, number):
     learn("classify", "in", label="code")
     chances = [name for name in load("model").predict(rows).columns if name.startswith("p_")]
     assert [name[-2:] for name in chances] == ["01", "02", "10"]
+
+
+@pytest.mark.parametrize(
+    "totals", ["Total,{},{}\n", '"Grand Total:","{}","{}"\r\n,,\r\n', "SUM,{},{}"]
+)
+def test_a_row_of_totals_is_left_out_and_may_move_down(learn, totals):
+    X = np.random.default_rng(0).uniform(1, 90, (40, 2)).round(2)
+    for count in (30, 40):
+        rows = "".join(f"north,{x},{y}\n" for x, y in X[:count])
+        result = learn("pca", write("t.csv", f"shop,x,y\n{rows}{totals.format(*X[:count].sum(0))}"))
+        assert result["rows_total"] == count and "row of totals" in str(result["notes"])
+    assert means() == pytest.approx(X.mean(axis=0))
+
+
+@pytest.mark.parametrize(
+    "rows", ["Total,1\nShell,2\nTotal,3\n", "BP,1\nShell,2\nTotal Energies,3\n"]
+)
+def test_total_may_be_a_name(rows):
+    assert read(write("t.csv", f"brand,x\n{rows}"), {"x": "number"})[0] == [(1,), (2,), (3,)]
