@@ -65,10 +65,11 @@ class Content(ABC):
         self.header = _places(names)
 
     def read(self, offset: int, count: int) -> bytes:
-        with open(self.path, "rb", buffering=0) as raw:
-            return os.pread(
-                raw.fileno(), max(0, min(count, self.size - offset)), self.start + offset
-            )
+        descriptor = os.open(self.path, os.O_RDONLY)  # `open` costs more than a small read
+        try:
+            return os.pread(descriptor, max(0, min(count, self.size - offset)), self.start + offset)
+        finally:
+            os.close(descriptor)
 
     def new_hasher(self) -> xxhash.xxh3_128:
         return xxhash.xxh3_128(self._names)

@@ -20,7 +20,7 @@ _SAMPLE_CELLS = 4000
 # So many numbers of a row are all but never in order by chance.
 _LEAST_IN_ORDER = 12
 _MARKED = re.compile(r'"[^",\n]{0,24}\d,\d|\.\d{3}\.\d{3}(?![\d.])')
-_POINTED = re.compile(r"\.\d+[,\r\n]")
+_POINTED = re.compile(r"[,\n][^\w,.\n]{0,3}\d*\.\d+[,\r\n]")
 # Our own limit on a record is checked with a better message.
 csv.field_size_limit(max(csv.field_size_limit(), 8 * MAX_RECORD_BYTES))
 
@@ -48,7 +48,9 @@ def sniff_csv(
     header, _, rest = text.partition("\n")
     if layout := known.get(header):
         # Only commas within cells, or points that group thousands, can make the mark a comma.
-        may_differ = _MARKED.search(rest) or (layout.decimal != "point" and _POINTED.search(rest))
+        may_differ = _MARKED.search(rest) or (
+            layout.decimal != "point" and _POINTED.search(text, len(header))
+        )
         if not options.decimal and (layout.separator != "," or may_differ):
             records = [cells for cells, _, _ in _sample(text, layout.separator)]
             layout = replace(layout, decimal=_decimal(records, layout.separator))

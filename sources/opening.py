@@ -17,6 +17,7 @@ from .parse_json import BARE_FLAG, event_data, sniff_keys
 from .unpack import decompress, detect_encoding, to_utf8
 
 _MARK = b"\xef\xbb\xbf"
+_NOT_CONTROLS = bytes([*range(0x09, 0x0E), *range(0x1B, 0x100)])
 
 
 def open_content(file: File, options: SourceOptions, known: Json, delivery: Delivery) -> Content:
@@ -74,7 +75,7 @@ def _open_text(
         head += raw.readline(MAX_RECORD_BYTES)
     start = len(_MARK) * head.startswith(_MARK)
     head = head[start:]
-    if 20 * len(re.findall(rb"[\x00-\x08\x0e-\x1a]", head[:4096])) > max(100, len(head[:4096])):
+    if 20 * len(head[:4096].translate(None, _NOT_CONTROLS)) > max(100, len(head[:4096])):
         raise InputError(
             f"{file.label} is not text. If it is UTF-16 with no byte-order mark, pass --encoding "
             "utf-16-le; otherwise save it as CSV, JSON Lines or Parquet."

@@ -35,11 +35,11 @@ _EVIDENCE_BYTES = 1 << 16
 
 def decompress(file: File, delivery: Delivery) -> tuple[Path, bool]:
     """The file's uncompressed bytes, and whether they break off early."""
-    with Path(file.path).open("rb") as raw:
+    with (path := Path(file.path)).open("rb") as raw:
         magic = raw.peek(8)[:8]
         opener = next((o for mark, o in _DECOMPRESSORS.items() if magic.startswith(mark)), None)
         if opener is None:
-            return Path(file.path), False
+            return path, False
         target = delivery.scratch_file()
         with target.open("wb") as plain:
             stream = opener(raw)

@@ -18,6 +18,7 @@ FLAG_WORDS = {
 _GROUPING = "[ '\u00a0\u202f\u2019]"
 _SYMBOLS = "[$\u20ac\u00a3\u00a5\u20b9%]"
 _NO_SYMBOLS = str.maketrans("", "", _SYMBOLS.strip("[]"))
+_NOT_AN_EXPONENT = re.compile("[A-DF-Za-df-z]")
 
 
 def _number_pattern(decimal: str) -> str:
@@ -36,6 +37,8 @@ def bare(cell: str) -> str:
 
 
 def looks_numeric(cell: str) -> bool:
+    if _NOT_AN_EXPONENT.search(cell):  # settles most text at once
+        return False
     cell = bare(cell)
     return any(map(str.isdigit, cell)) and any(form.match(cell) for form in NUMBER_FORMS.values())
 
