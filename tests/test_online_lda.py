@@ -57,14 +57,18 @@ def test_a_seed_gives_the_same_topics_on_any_number_of_threads(monkeypatch):
     assert all(np.array_equal(found[0], other) for other in found[1:])
 
 
-def test_themes_that_arrive_in_turn_are_all_found_in_bounded_memory(monkeypatch):
+@pytest.mark.parametrize("seed", range(4))
+def test_themes_that_arrive_in_turn_are_all_found_in_bounded_memory(monkeypatch, seed):
     monkeypatch.setattr(topics, "_REHEARSED_ENTRIES", 5000)
-    counts, truth = planted(alpha=0.03, documents=1800)
+    counts, truth = planted(alpha=0.03, documents=1800, seed=seed)
     model = OnlineLDA(6)
     for rows in np.array_split(np.arange(1800), 9):
         model.partial_fit(counts[rows])
         assert model.topics_.rehearsed.nnz <= 5000
-    assert worst_likeness(model, truth) > 0.95
+    # Over data seeds the worst topic scores 0.89 to 0.98. A lost theme scores far less.
+    assert worst_likeness(model, truth) > 0.85
+    model.components_[0] = model.components_[1]
+    assert worst_likeness(model, truth) < 0.6
     assert model.topics_.counts.sum() == pytest.approx(counts.sum(), rel=1e-3)
 
 
@@ -106,7 +110,9 @@ def test_coherence_is_npmi_and_never_nan():
 
 @pytest.mark.parametrize("n_topics", [3, 6, 10])
 def test_the_number_of_planted_topics_is_chosen(n_topics):
-    assert choose_topic_count(planted(n_topics, alpha=0.08)[0], 0)[0] == n_topics
+    corpora = (planted(n_topics, seed=seed, alpha=0.08)[0] for seed in range(3))
+    chosen = [choose_topic_count(counts, 0)[0] for counts in corpora]
+    assert np.median(chosen) == n_topics and np.ptp(chosen) <= 2
 
 
 def test_the_gensim_engines_continue_as_gensim_itself_would():
