@@ -71,7 +71,7 @@ def _draw_plot(plot: Plot) -> Figure:
     if plot.style == "lines":
         axes.xaxis.set_major_locator(MaxNLocator(7, integer=True))
     if names := plot.x_names:
-        ticks = range(0, len(names), 1 + len(names) // 5)
+        ticks = range(0, len(names), -(-len(names) // 3))  # more dates would touch
         axes.set_xticks(ticks, [_label(names[at]) for at in ticks])
     if plot.style == "curves":
         axes.set(xlim=(0, 1.01), ylim=(0, 1.02))
