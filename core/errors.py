@@ -1,6 +1,6 @@
 """The failures that Headrace explains in one message."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
@@ -39,8 +39,13 @@ def choices(wanted: str, known: Iterable[str], noun: str) -> str:
         return f'Did you mean "{near[0]}"?'
     if not names:
         return f"There are no {noun}."
-    listed = ", ".join(shorten(name) for name in names[:12])
-    return f"The {noun} are: {listed}{', ...' if len(names) > 12 else ''}."
+    some = ", ".join(shorten(name) for name in names[:12])
+    return f"The {noun} are: {some}{', ...' if len(names) > 12 else ''}."
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    """Names for a note: the first few, and how many more there are."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
 
 
 def shorten(text: str, width: int = 60) -> str:

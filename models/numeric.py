@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from ..core.array import Array
-from ..core.errors import InputError
+from ..core.errors import InputError, listed
 from ..core.types import Json
 from ..core.workers import Workers
 from ..learners.components import Components
@@ -16,7 +16,7 @@ from ..learners.parts import Part, Parts
 from ..learners.sketch import Sketch
 from ..sources.columns import Column
 from ..sources.delivery import Piece
-from ..sources.preview import end_to_end, listed, preview
+from ..sources.preview import end_to_end, preview
 from ..sources.reader import Chunk
 from .base import Built, Features
 from .batches import Batches

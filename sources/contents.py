@@ -153,7 +153,7 @@ class TextContent(Content):
         records = split_records(text, self.layout.separator)
         rows = list(islice((row for row in records if len(row) >= len(self.layout.names)), count))
         pickers = [itemgetter(*map(self.header.__getitem__, names)) for names in headers]
-        # Without these, 1200.50 and 1.200,5 are the same.
+        # Zeros and marks are dropped, so that 1200.50 equals 1.200,5.
         return [
             ["\0".join(pick(row)).encode().translate(None, b"0., ") for row in rows]
             for pick in pickers

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from ..core.errors import listed
 from ..core.types import Json
 
 if TYPE_CHECKING:
@@ -104,8 +105,7 @@ class Delivery:
             more = f", like {len(others):,} more" if others else ""
             self.notes.append(f"{file} was read as {encoding}{more}; see --encoding.")
         if files := list(dict.fromkeys(self.with_totals)):
-            more = f" and {len(files) - 1:,} more" if files[1:] else ""
-            self.notes.append(f"Left out the row of totals that ends {files[0]}{more}.")
+            self.notes.append(f"Left out the row of totals that ends {listed(files, 1)}.")
         if len(self.slices) > 1 and not (self.slices[-1].pieces or self.slices[-1].rejects):
             self.slices.pop()
         self.slices[-1].position = position

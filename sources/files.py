@@ -10,7 +10,7 @@ from pathlib import Path
 
 import xxhash
 
-from ..core.errors import InputError, RewrittenError
+from ..core.errors import InputError, RewrittenError, listed
 from ..core.progress import report_progress
 from ..core.types import Json
 from .contents import Content
@@ -71,9 +71,8 @@ class FileLedger:
             if all(content.is_finished for content in group):
                 self._stats[label] = stats[label]
         if self._copies:
-            more = f" and {len(self._copies) - 1:,} more" if self._copies[1:] else ""
             self._delivery.notes.append(
-                f"Passed over {self._copies[0]}{more}: the same rows were learned under another "
+                f"Passed over {listed(self._copies, 1)}: the same rows were learned under another "
                 "name. If they are new rows, add a column that tells them apart, such as a date."
             )
 

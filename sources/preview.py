@@ -183,8 +183,3 @@ def _marked_columns(frame: pl.DataFrame) -> Iterator[list[str]]:
     is_marked = end_to_end(frame).str.contains_any([".", ","]).fill_null(False).to_numpy()
     for at in np.flatnonzero(is_marked.reshape(frame.width, frame.height).any(axis=1)):
         yield frame.to_series(int(at)).drop_nulls().to_list()
-
-
-def listed(names: Sequence[str], most: int = 8) -> str:
-    """Column names for a note."""
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")

@@ -5,7 +5,7 @@ import re
 _LABEL = re.compile(
     rb'(?i)[ ",;|\t]*(?:(?:grand )?totals?|totale|totaal|sum|summe|gesamt)[ :"]*[,;|\t]'
 )
-_NO_WORDS = re.compile(rb"[^A-Za-z]*[0-9][^A-Za-z]*")
+_NO_WORDS = re.compile(rb"[^A-Za-z0-9]*[0-9][^A-Za-z]*")
 
 
 def totals_length(tail: bytes) -> int:

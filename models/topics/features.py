@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 import xxhash
 
-from ...core.errors import InputError
+from ...core.errors import InputError, listed
 from ...core.types import Json
 from ...sources.arrays import list_column
 from ...sources.columns import Column, missing_column
 from ...sources.delivery import Piece
-from ...sources.preview import Preview, listed, preview
+from ...sources.preview import Preview, preview
 from ...sources.reader import Chunk
 from ..base import Built, Features
 from .cleaning import clean, wrappings

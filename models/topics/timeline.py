@@ -13,6 +13,7 @@ from ...core.errors import shorten
 from ...core.types import Json
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d")
+_YEAR_FIRST = re.compile(r"\s*\d{4}")
 _SHORT = re.compile(r"(?<![\d./-])(\d\d?)[-/.](\d\d?)[-/.](\d+)")
 _MOST_PERIODS = 24
 _DOCUMENTS_PER_PERIOD = 15
@@ -30,9 +31,7 @@ def shares_over_time(cells: list[str | None], mixtures: Array) -> Json:
     """Periods x topics, or the reason why there are none."""
     filled = list(dict.fromkeys(cell for cell in cells if cell and cell.strip()))
     shorts = [
-        found
-        for cell in filled
-        if not re.match(r"\s*\d{4}", cell) and (found := _SHORT.search(cell))
+        found for cell in filled if not _YEAR_FIRST.match(cell) and (found := _SHORT.search(cell))
     ]
     firsts, seconds, thirds = ([int(short[side]) for short in shorts] for side in (1, 2, 3))
     if firsts != seconds and (max(firsts) > 12) == (max(seconds) > 12):
@@ -76,9 +75,8 @@ def _day(cell: str, day_first: bool) -> date | None:
         if epoch := re.fullmatch(r"(\d{10})(\d{3})?(\.\d*)?", cell.strip()):
             return datetime.fromtimestamp(int(epoch[1]), UTC).date()
         with warnings.catch_warnings(action="ignore"):  # about time zones that it does not know
-            is_iso = re.match(r"\s*\d{4}", cell)
             day: date = parser.parse(
-                cell, default=datetime(1, 1, 1), dayfirst=day_first and not is_iso
+                cell, default=datetime(1, 1, 1), dayfirst=day_first and not _YEAR_FIRST.match(cell)
             ).date()
     except (ValueError, OverflowError):
         return None
