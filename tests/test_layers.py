@@ -23,6 +23,8 @@ def test_imports_point_down_and_only_flows_and_tasks_use_prefect():
     assert {layer for layer, name in pairs if name == "prefect"} == {"flows", "tasks"}
 
 
-def test_every_package_is_installed():
-    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
-    assert set(listed) == {".".join(["headrace", *path.parts[:-1]]) for path in FILES}
+def test_every_layer_is_installed():
+    installed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]
+    assert {f"headrace.{layer}": layer for layer in LAYERS}.items() <= installed[
+        "package-dir"
+    ].items()
