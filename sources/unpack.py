@@ -7,13 +7,13 @@ import shutil
 import zipfile
 import zlib
 from collections.abc import Callable
+from compression import zstd
 from contextlib import suppress
 from math import inf
 from pathlib import Path
 from typing import IO, Any
 
 import charset_normalizer
-import zstandard
 
 from ..core.errors import InputError
 from .delivery import Delivery
@@ -25,10 +25,9 @@ _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": lambda raw: gzip.GzipFile(fileobj=raw),
     **{b"BZh%d1AY" % level: bz2.BZ2File for level in range(1, 10)},
     b"\xfd7zXZ": lzma.LZMAFile,
-    b"\x28\xb5\x2f\xfd": lambda raw: zstandard.ZstdDecompressor().stream_reader(
-        raw, read_across_frames=True
-    ),
+    b"\x28\xb5\x2f\xfd": zstd.ZstdFile,
 }
+_DAMAGE = (zlib.error, lzma.LZMAError, zstd.ZstdError)
 _ENCODINGS = ["utf_16", "utf_32", "cp1252", "cp1250", "cp1251", "cp932", "gbk"]
 _EVIDENCE_BYTES = 1 << 16
 
@@ -48,7 +47,7 @@ def decompress(file: File, delivery: Delivery) -> tuple[Path, bool]:
                     block = stream.read1(MEBIBYTE)
                 except EOFError:
                     return target, True
-                except (OSError, zlib.error, lzma.LZMAError, zstandard.ZstdError) as error:
+                except (OSError, *_DAMAGE) as error:
                     raise damaged(file.label, error) from None
                 if not block:
                     return target, False
@@ -79,7 +78,7 @@ def unzip(file: File, format: Format | None, delivery: Delivery) -> list[File]:
             try:
                 with archive.open(member.path) as packed, target.open("wb") as plain:
                     shutil.copyfileobj(packed, plain)
-            except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+            except (zipfile.BadZipFile, RuntimeError, *_DAMAGE) as error:
                 raise damaged(member.label, error) from None
             extracted.append(member._replace(path=str(target)))
     return extracted

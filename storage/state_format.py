@@ -2,10 +2,10 @@
 
 import io
 import json
+from compression import zstd
 from typing import Any
 
 import numpy as np
-import zstandard
 
 from ..core.array import Array
 from ..core.errors import StoreError
@@ -29,14 +29,20 @@ def pack_state(state: State) -> bytes:
     arrays["outline"] = np.frombuffer(outline.encode(), np.uint8)
     archive = io.BytesIO()
     np.savez(archive, allow_pickle=False, **arrays)
-    compressor = zstandard.ZstdCompressor(level=1, write_checksum=True, threads=thread_count())
-    return compressor.compress(archive.getbuffer())
+    setting = zstd.CompressionParameter
+    options: dict[int, int] = {
+        setting.compression_level: 1,
+        setting.checksum_flag: True,
+        # The upper bound is 0 where the library was built without threads.
+        setting.nb_workers: min(thread_count(), setting.nb_workers.bounds()[1]),
+    }
+    return zstd.compress(archive.getbuffer(), options=options)
 
 
 def unpack_state(packed: bytes) -> State:
     try:
-        content = zstandard.decompress(packed)
-    except zstandard.ZstdError as error:
+        content = zstd.decompress(packed)
+    except zstd.ZstdError as error:
         raise StoreError(f"A stored model is damaged ({error}). Restore a backup.") from None
     with np.load(io.BytesIO(content), allow_pickle=False) as archive:
 

@@ -8,12 +8,12 @@ import json
 import lzma
 import re
 import zipfile
+from compression import zstd
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
-import zstandard
 
 from headrace.core.errors import InputError
 from headrace.models import load
@@ -85,7 +85,7 @@ SAVED = {
     "t.csv.gz": gzip.compress(CLEAN.encode()),
     "t.csv.bz2": bz2.compress(CLEAN.encode()),
     "t.csv.xz": lzma.compress(CLEAN.encode()),
-    "t.csv.zst": zstandard.compress(CLEAN.encode()),
+    "t.csv.zst": zstd.compress(CLEAN.encode()),
     "t.zip": zipped(a=TABLE[:30].write_csv(), b=TABLE[30:].write_csv()),
     "t.jsonl": TABLE.write_ndjson(),
     "strings.jsonl": TABLE.cast(pl.String).rename(str.title).write_ndjson(),
@@ -246,7 +246,7 @@ REFUSED = {
     "open-quote.csv": (lambda: 'a,b\n1,2\n3,"x\n4,y\n5,z\n', "line 3: a quote opens"),
     "deep.json": (lambda: "[" * 100_000, "nests deeper"),
     "deep.jsonl": (lambda: '{"a":' * 50 + "1" + "}" * 50 + "\n", "nests deeper"),
-    "bomb.csv.zst": (lambda: zstandard.compress(bytes(300 << 20)), "expands to over"),
+    "bomb.csv.zst": (lambda: zstd.compress(bytes(300 << 20)), "expands to over"),
     "twice.csv": (lambda: "a,a\n1,2\n", '2 columns named "a"'),
     "login.csv": (lambda: "<!DOCTYPE html>\n<p>Log in, please</p>\n", "web page"),
     "cut.parquet": (lambda: b"PAR1 and no more", "cannot be read"),
