@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 version_option = click.option("--version", type=int, metavar="N", help="Use this version.")
 
 
-def open_store(store: str | None) -> "Store":
+def open_store(store: str | None) -> Store:
     from ..storage import Store
 
     return Store(store, create=False)

@@ -1,7 +1,7 @@
 """The array type, apart from `types` so that light commands need not import NumPy."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]

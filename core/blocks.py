@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from .types import Json
 
-Cell: TypeAlias = str | int | float | None
+type Cell = str | int | float | None
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Matrix:
     counts: Sequence[Sequence[int]]
 
 
-Block: TypeAlias = Table | Plot | Matrix
+type Block = Table | Plot | Matrix
 
 
 @dataclass(frozen=True)

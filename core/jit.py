@@ -1,17 +1,15 @@
 """How every Numba kernel is compiled."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from numba import njit
 
 from .array import Array
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile once, cache on disk and release the GIL."""
     return cast(Function, njit(cache=True, nogil=True, error_model="numpy")(function))
 
@@ -23,6 +21,6 @@ def read_only(array: Array, dtype: type[np.generic] | None = None) -> Array:
     return view
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """A step of a kernel. It allocates nothing, so its arrays need no reference counts."""
     return cast(Function, njit(error_model="numpy", _nrt=False, forceinline=True)(function))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 
 # Called with the stage, the work done and the total, if known.
-Watcher = Callable[[str, float, float | None], None]
+type Watcher = Callable[[str, float, float | None], None]
 watcher: ContextVar[Watcher | None] = ContextVar("progress_watcher", default=None)
 
 

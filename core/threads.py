@@ -7,10 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, TypeVar, cast
-
-Item = TypeVar("Item")
-Output = TypeVar("Output")
+from typing import Any, cast
 
 # Each thread holds a batch, so this also bounds memory.
 MAX_THREADS = 8
@@ -24,8 +21,7 @@ def thread_count() -> int:
         return 1
     if wanted := os.environ.get("HEADRACE_THREADS"):
         return max(1, int(wanted))
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, MAX_THREADS)
+    return min(os.process_cpu_count() or 1, MAX_THREADS)
 
 
 @cache
@@ -46,7 +42,9 @@ def one_blas_thread() -> AbstractContextManager[Any]:
     return cast(AbstractContextManager[Any], _libraries().limit(limits=1, user_api="blas"))
 
 
-def map_at_once(work: Callable[[Item], Output], items: Sequence[Item]) -> list[Output]:
+def map_at_once[Item, Output](
+    work: Callable[[Item], Output], items: Sequence[Item]
+) -> list[Output]:
     """`map` over a few short jobs, on threads that stay ready. `work` must not call this."""
     threads = min(thread_count(), len(items))
     if threads <= 1:
@@ -62,7 +60,7 @@ def map_at_once(work: Callable[[Item], Output], items: Sequence[Item]) -> list[O
     return [*map(work, shares[0]), *(result for other in others for result in other.result())]
 
 
-def map_in_order(
+def map_in_order[Item, Output](
     work: Callable[[Item], Output], items: Iterable[Item], threads: int | None = None
 ) -> Iterator[Output]:
     """Like `map` on threads, reading only as far ahead as there are threads."""

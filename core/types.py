@@ -1,7 +1,7 @@
 """Names for the shapes of plain data that cross layers."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
-Json: TypeAlias = dict[str, Any]
+type Json = dict[str, Any]
 # Like Json, but a value at any depth may also be an array.
-State: TypeAlias = dict[str, Any]
+type State = dict[str, Any]

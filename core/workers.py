@@ -1,9 +1,9 @@
 """Where the parts of a run are worked on: here, unless a subclass sends them to a cluster."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Generic, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self
 
-from .threads import Item, Output, has_one_thread, map_in_order
+from .threads import has_one_thread, map_in_order
 
 
 class Mergeable(Protocol):
@@ -14,9 +14,6 @@ class Mergeable(Protocol):
         """Makes one of the same shape that has seen no rows. It must be small to send."""
 
     def merge(self, later: Any) -> None: ...
-
-
-Total = TypeVar("Total", bound=Mergeable)
 
 
 class Workers:
@@ -30,15 +27,21 @@ class Workers:
     def must_reach(self, path: str) -> None:
         """Refuse to go on if a worker cannot see this file or folder."""
 
-    def map(self, work: Callable[[Item], Output], items: Iterable[Item]) -> Iterator[Output]:
+    def map[Item, Output](
+        self, work: Callable[[Item], Output], items: Iterable[Item]
+    ) -> Iterator[Output]:
         """For large jobs, which spread themselves over the threads that they may use."""
         return map(work, items)
 
-    def map_small(self, work: Callable[[Item], Output], items: Iterable[Item]) -> Iterator[Output]:
+    def map_small[Item, Output](
+        self, work: Callable[[Item], Output], items: Iterable[Item]
+    ) -> Iterator[Output]:
         """For many jobs that take one thread each."""
         return map_in_order(work, items)
 
-    def feed(self, total: Total, add: Callable[[Total, Item], None], items: Iterable[Item]) -> None:
+    def feed[Total: Mergeable, Item](
+        self, total: Total, add: Callable[[Total, Item], None], items: Iterable[Item]
+    ) -> None:
         """Add all the items to `total`."""
         for item in items:
             add(total, item)
@@ -47,13 +50,13 @@ class Workers:
 HERE = Workers()
 
 
-class Job(Generic[Item]):
+class Job[Item]:
     """Items on their way to a cluster, wrapped so that Dask does not search them for tasks."""
 
     def __init__(self, items: list[Item]) -> None:
         self._items = items
 
-    def run(self, work: Callable[[Item], Output]) -> list[Output]:
+    def run[Output](self, work: Callable[[Item], Output]) -> list[Output]:
         # The cluster gives each of its threads a job of its own.
         before = has_one_thread.set(True)
         try:
@@ -62,6 +65,8 @@ class Job(Generic[Item]):
             has_one_thread.reset(before)
 
 
-def summarise(empty: Callable[[], Total], add: Callable[[Total, Item], None], item: Item) -> Total:
+def summarise[Total, Item](
+    empty: Callable[[], Total], add: Callable[[Total, Item], None], item: Item
+) -> Total:
     add(total := empty(), item)
     return total

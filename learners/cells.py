@@ -23,14 +23,14 @@ class Cells(NamedTuple):
         mean = self.weights @ self.means / total
         return mean, np.sqrt((self.weights @ np.square(self.means - mean) + self.within) / total)
 
-    def merged(self, targets: Array, centre: Array) -> "Cells":
+    def merged(self, targets: Array, centre: Array) -> Cells:
         """Cell i goes into cell targets[i]. Sums are taken about `centre`, to stay precise."""
         centred = self.means - centre
         weights, offsets = group_means(centred, self.weights, targets, targets.max() + 1)
         within = self.within + self.weights @ np.square(centred - offsets[targets])
         return Cells(weights, offsets + centre, within)
 
-    def reduced(self, most: int, centre: Array, scale: Array) -> tuple["Cells", Array]:
+    def reduced(self, most: int, centre: Array, scale: Array) -> tuple[Cells, Array]:
         """At most `most` cells, and where each of these went; -1 if it weighed nothing."""
         used = self.weights > 1e-12 * self.weights.max()
         places = np.where(used, np.cumsum(used) - 1, -1)

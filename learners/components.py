@@ -113,7 +113,7 @@ class Components:
         self.summary.add(values)
         self._is_stale = True
 
-    def merge(self, later: "Components") -> None:
+    def merge(self, later: Components) -> None:
         self.summary.merge(later.summary)  # type: ignore[arg-type]
         self._is_stale = True
 

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.array import Array
-from ..core.threads import Output
 from ..core.workers import HERE, Workers
 
 
@@ -34,7 +33,7 @@ class Parts:
     def n_rows(self) -> int:
         return sum(part.n_rows for part in self.parts)
 
-    def map(self, work: Callable[[Part], Output]) -> Iterator[Output]:
+    def map[Output](self, work: Callable[[Part], Output]) -> Iterator[Output]:
         return self.workers.map(work, self.parts)
 
     def blocks(self) -> Iterator[Array]:

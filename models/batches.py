@@ -30,7 +30,7 @@ class Batches:
     def path(self, number: int) -> Path:
         return Path(self.folder, str(number))
 
-    def parts(self, most: int) -> list["Batches"]:
+    def parts(self, most: int) -> list[Batches]:
         """Runs of batches with about as many bytes each. None is empty."""
         sizes, ends = np.array(self.sizes), np.cumsum(weights := self._bytes())
         places = (ends - weights // 2 - 1) * most // ends[-1]

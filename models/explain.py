@@ -9,9 +9,9 @@ from ..core.types import Json
 from ..learners.logistic import Rows
 
 # Gives the name of a row's entry, counted among those of `Rows.entries`.
-Namer = Callable[[int, int], str]
+type Namer = Callable[[int, int], str]
 # Gives the weights of the features with these numbers.
-Weights = Callable[[Array], Array]
+type Weights = Callable[[Array], Array]
 
 _FOR, _AGAINST = 8, 4
 _DRIVERS = 3

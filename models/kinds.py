@@ -41,7 +41,7 @@ class Kind:
         return view
 
     @property
-    def model(self) -> "type[Model]":
+    def model(self) -> type[Model]:
         model: type[Model] = self._module("model").MODEL
         return model
 

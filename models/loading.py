@@ -41,7 +41,7 @@ def restore(settings: Settings, schema: Json, data: bytes | None) -> Model:
 
 def load(
     name: str, store: str | os.PathLike[str] | None = None, version: int | None = None
-) -> "LoadedModel":
+) -> LoadedModel:
     """Open a model's live version, or the one named."""
     opened = Store(store, create=False)
     head = opened.find(name)

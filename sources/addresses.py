@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from ..core.secrets import identity
 
-SourceType = Literal["files", "dataset", "http", "fsspec", "sql", "api", "stream"]
+type SourceType = Literal["files", "dataset", "http", "fsspec", "sql", "api", "stream"]
 
 DATASETS = ("20newsgroups", "20newsgroups-test", "census1990")
 _WIKIMEDIA = re.compile(

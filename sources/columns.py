@@ -8,7 +8,7 @@ from typing import Literal
 
 from ..core.errors import InputError, choices
 
-ColumnType = Literal["number", "text", "flag"]
+type ColumnType = Literal["number", "text", "flag"]
 
 
 @dataclass(frozen=True)

@@ -92,7 +92,7 @@ class Content(ABC):
         ]
         return list(map(_mark, self._first_cells([list(self.header), *fewer], 8)))
 
-    def repeats(self, other: "Content") -> bool:
+    def repeats(self, other: Content) -> bool:
         """Whether both start or end with mostly the same rows. A few may be alike by chance."""
         (head, tail), (their_head, their_tail) = self._edges(), other._edges()
         shared, most = [name for name in self.header if name in other.header], _COMPARED_ROWS
@@ -282,6 +282,6 @@ def is_still(path: str) -> bool:
 def is_json(line: bytes) -> bool:
     try:
         json.loads(line)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return False
     return True

@@ -93,7 +93,7 @@ class Delivery:
             self.slices.append(Slice())
             self._filled = 0
 
-    def spool(self, frame: "pl.DataFrame", file: str, first_row: int) -> Piece:
+    def spool(self, frame: pl.DataFrame, file: str, first_row: int) -> Piece:
         """Keep rows that were not text as a piece."""
         path = self.scratch_file()
         frame.write_ipc(path)

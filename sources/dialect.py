@@ -33,7 +33,7 @@ class Dialect:
     is_regular: bool
 
 
-def split_records(text: str, separator: str) -> "_csv.Reader":
+def split_records(text: str, separator: str) -> _csv.Reader:
     lines = io.StringIO(text, newline="")
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 

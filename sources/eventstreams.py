@@ -146,6 +146,6 @@ class EventStream:
     def _note_topics(self, event_id: bytes) -> None:
         try:
             topics = [{k: part[k] for k in ("topic", "partition")} for part in json.loads(event_id)]
-        except (ValueError, TypeError, KeyError):
+        except ValueError, TypeError, KeyError:
             return  # not Wikimedia's kind of id; `since` alone will resume
         self._topics = topics

@@ -181,7 +181,7 @@ class FileLedger:
         """Only a file that is still there can show that an edge in common is all there is."""
         try:
             other, *_ = self._open(File(label, label))
-        except (ValueError, OSError):
+        except ValueError, OSError:
             return True
         return other.landmarks()["first"] != self._entries[label]["first"] or content.repeats(other)
 

@@ -52,7 +52,7 @@ def _from_pandas(data: Any) -> pl.DataFrame:
     for name, values in data.items():
         try:
             converted = pa.array(values, from_pandas=True)
-        except (pa.ArrowException, OverflowError):  # mixed types, or huge integers
+        except pa.ArrowException, OverflowError:  # mixed types, or huge integers
             converted = pa.array(values.astype("string"))
         columns.append(pl.Series(str(name), converted))
     return pl.DataFrame(columns)

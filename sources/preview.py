@@ -18,7 +18,7 @@ from .delivery import Piece
 from .reader import group_pieces, read_chunk
 from .values import FLAG_WORDS, is_missing, to_numbers
 
-Role = Literal["number", "yes/no", "category", "text", "date", "id", "empty"]
+type Role = Literal["number", "yes/no", "category", "text", "date", "id", "empty"]
 
 _ROWS = 4000
 _CELLS = 400_000

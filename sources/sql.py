@@ -186,7 +186,7 @@ class _Reader:
         return self._connection.execution_options(yield_per=size).execute(query).partitions(size)
 
     def _add(self, rows: Sequence[Any], position: Callable[[], Json]) -> None:
-        columns = map(_series, self._names, zip(*rows, strict=True))
+        columns = map(_series, self._names, zip(*rows, strict=True), strict=True)
         try:
             frame = pl.DataFrame(list(columns))
         except pl.exceptions.DuplicateError:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
-from typing import Any, TypeVar
+from typing import Any
 
 import requests
 import urllib3
@@ -12,8 +12,6 @@ from urllib3.util import Retry
 
 from ..core.errors import HeadraceError, InputError, SourceUnavailableError
 from ..core.secrets import identity, reveal
-
-Answer = TypeVar("Answer")
 
 TIMEOUT = (10.0, 60.0)
 LONGEST_WAIT = 300.0
@@ -30,7 +28,7 @@ class BusyError(HeadraceError):
         super().__init__(message)
         try:
             self.wait: float | None = Retry().parse_retry_after(response.headers["Retry-After"])
-        except (KeyError, urllib3.exceptions.InvalidHeader):
+        except KeyError, urllib3.exceptions.InvalidHeader:
             self.wait = None
 
 
@@ -72,7 +70,7 @@ def _unreachable(shown: str, error: Exception) -> SourceUnavailableError:
     )
 
 
-def persist(attempt: Callable[[], Answer]) -> Answer:
+def persist[Answer](attempt: Callable[[], Answer]) -> Answer:
     """Try again after a failure, or after the wait that a busy server names."""
     busy = failed = 0
     while True:

@@ -139,7 +139,7 @@ def _engine(location: str) -> Engine:
     need_extra("postgres", "psycopg", "A PostgreSQL store")
     try:
         return engine(make_url(reveal(location)).set(drivername="postgresql+psycopg"))
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         raise InputError(f"{identity(location)} is not a valid address for a store.") from None
 
 

@@ -12,8 +12,8 @@ from typing import Any
 from uuid import uuid4
 
 from ..core.errors import HeadraceError, InputError
-from ..core.threads import Item, Output, thread_count
-from ..core.workers import Job, Total, Workers, summarise
+from ..core.threads import thread_count
+from ..core.workers import Job, Mergeable, Workers, summarise
 from .telemetry import untracked
 
 with untracked():
@@ -74,15 +74,21 @@ class DaskWorkers(Workers):
         self._wait_for_a_worker()
         return dict(self._client.run(question, *arguments, on_error="return"))
 
-    def map(self, work: Callable[[Item], Output], items: Iterable[Item]) -> Iterator[Output]:
+    def map[Item, Output](
+        self, work: Callable[[Item], Output], items: Iterable[Item]
+    ) -> Iterator[Output]:
         return self._map(work, [[item] for item in items])
 
-    def map_small(self, work: Callable[[Item], Output], items: Iterable[Item]) -> Iterator[Output]:
+    def map_small[Item, Output](
+        self, work: Callable[[Item], Output], items: Iterable[Item]
+    ) -> Iterator[Output]:
         jobs = list(items)
         step = min(_MOST_SMALL_JOBS, 1 + len(jobs) // (8 * self.count))
         return self._map(work, [jobs[at : at + step] for at in range(0, len(jobs), step)])
 
-    def _map(self, work: Callable[[Item], Output], groups: list[list[Item]]) -> Iterator[Output]:
+    def _map[Item, Output](
+        self, work: Callable[[Item], Output], groups: list[list[Item]]
+    ) -> Iterator[Output]:
         places = self._threads()
         # As a task's result, the work is sent once, and is made again if its worker is lost.
         shared = self._client.submit(partial, work, pure=False)
@@ -101,7 +107,9 @@ class DaskWorkers(Workers):
         while futures:
             yield from self._result(futures.popleft())
 
-    def feed(self, total: Total, add: Callable[[Total, Item], None], items: Iterable[Item]) -> None:
+    def feed[Total: Mergeable, Item](
+        self, total: Total, add: Callable[[Total, Item], None], items: Iterable[Item]
+    ) -> None:
         for own in self.map(partial(summarise, total.empty, add), items):
             total.merge(own)
 
@@ -124,7 +132,7 @@ class DaskWorkers(Workers):
             self._client.wait_for_workers(1, timeout=PATIENCE_SECONDS)
         except TimeoutError:
             raise self._lost(f"has had no worker for {PATIENCE_SECONDS} seconds") from None
-        except (OSError, RuntimeError):
+        except OSError, RuntimeError:
             raise self._lost("stopped answering") from None
 
     def _lost(self, what: str) -> HeadraceError:

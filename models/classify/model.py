@@ -305,7 +305,9 @@ class ClassifyModel(Model):
             return (known_class_losses(*each) for each in given)
 
         old, new = losses(older_rows(live.sample.rows, live.fresh.rows)), losses(self.fresh.rows)
-        return next(filter(None, map(wrong_labels, self.features.labels, old, new)), None)
+        return next(
+            filter(None, map(wrong_labels, self.features.labels, old, new, strict=True)), None
+        )
 
     def accept_change(self) -> None:
         """Rehearsing rows from before the change would only hold the model back."""

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _LEAST_HISTORY = 100
 
 
-def junk_objection(candidate: "TopicsModel", live: "TopicsModel") -> Objection | None:
+def junk_objection(candidate: TopicsModel, live: TopicsModel) -> Objection | None:
     old, new = live.sample.rows, candidate.fresh.rows
     if new.height < LEAST_ROWS or old.height < _LEAST_HISTORY:
         return None
@@ -48,6 +48,6 @@ def junk_objection(candidate: "TopicsModel", live: "TopicsModel") -> Objection |
     return None
 
 
-def _known_share(model: "TopicsModel", rows: pl.DataFrame) -> float:
+def _known_share(model: TopicsModel, rows: pl.DataFrame) -> float:
     keys = list_buffers(rows["keys"])[1]
     return float(np.isin(keys, model.lexicon.settled_keys()).sum() / max(1, np.count_nonzero(keys)))

@@ -58,7 +58,7 @@ class Lexicon:
             self._add_batch(batch, spellings)
         self._sum_up()
 
-    def merge(self, later: "Lexicon") -> None:
+    def merge(self, later: Lexicon) -> None:
         last = pl.col("last") + self.n_documents
         for name, tables in later._tables.items():
             self._tables[name] += [

@@ -78,6 +78,6 @@ def _day(cell: str, day_first: bool) -> date | None:
             day: date = parser.parse(
                 cell, default=datetime(1, 1, 1), dayfirst=day_first and not _YEAR_FIRST.match(cell)
             ).date()
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     return day if day.year > 1 else None

@@ -23,7 +23,7 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.keys)
 
-    def numbers_of(self, other: "Vocabulary") -> Array:
+    def numbers_of(self, other: Vocabulary) -> Array:
         """For each of the other's terms, its number here, or -1."""
         return numbers_of(self._table, self.keys, other.keys)
 
