@@ -27,7 +27,7 @@ def clear_groups(cells: Array, spread: Points, most: int, random: np.random.Gene
     pieces = even.settle(even.seeds(min(max(1, len(cells) // 3), 2 * most + 8), random), 5).centres
     labels = np.unique(spread.settle(pieces, 1).labels, return_inverse=True)[1]
     values, weights = spread.values.astype(np.float64), spread.weights
-    size = labels.max() + 1
+    size = int(labels.max()) + 1
     masses, centres = group_means(values, weights, labels, size)
     offsets = values - centres[labels]
     # Each point's offset along every piece's centre is all that later steps need of it.

@@ -27,7 +27,7 @@ def strongest_features(
     """
     slots, first, counts = np.unique(rows.indices, return_index=True, return_counts=True)
     # One that turns up once is as likely to be another feature's twin in the table.
-    common = counts >= min(3, counts.max(initial=0))
+    common = counts >= min(3, int(counts.max(initial=0)))
     usual = (
         np.bincount(rows.indices, rows.values)[slots] / counts if len(rows.values) else counts > 0
     )

@@ -50,4 +50,5 @@ def junk_objection(candidate: TopicsModel, live: TopicsModel) -> Objection | Non
 
 def _known_share(model: TopicsModel, rows: pl.DataFrame) -> float:
     keys = list_buffers(rows["keys"])[1]
-    return float(np.isin(keys, model.lexicon.settled_keys()).sum() / max(1, np.count_nonzero(keys)))
+    known = int(np.isin(keys, model.lexicon.settled_keys()).sum())
+    return known / max(1, int(np.count_nonzero(keys)))
