@@ -2,7 +2,6 @@
 
 import random
 from collections.abc import Callable
-from importlib.metadata import distribution
 from typing import NamedTuple
 
 import polars as pl
@@ -68,9 +67,14 @@ def digits() -> pl.DataFrame:
     )
 
 
-def news() -> pl.DataFrame:
-    corpus = distribution("gensim").locate_file("gensim/test/test_data/lee_background.cor")
-    return pl.DataFrame({"text": corpus.read_text().splitlines()}).with_row_index("id")
+def python_reference() -> pl.DataFrame:
+    """The paragraphs of what `help()` shows, shuffled so that both instalments are of one sort."""
+    from pydoc_data.topics import topics
+
+    paragraphs = {" ".join(part.split()) for page in topics.values() for part in page.split("\n\n")}
+    texts = sorted(text for text in paragraphs if len(text) >= 200 and text.endswith("."))
+    random.Random(0).shuffle(texts)
+    return pl.DataFrame({"text": texts}).with_row_index("id")
 
 
 class Demo(NamedTuple):
@@ -85,7 +89,5 @@ DEMOS = [
     Demo("classify", "scikit-learn's wines, sorted by cultivar", wines, {"label": "cultivar"}),
     Demo("pca", "scikit-learn's handwritten digits", digits, {"components": 12, "truth": "digit"}),
     Demo("cluster", "the same digits", digits, {"k": 10, "truth": "digit"}),
-    Demo(
-        "topics", "the Lee corpus of Australian news, which ships with gensim", news, {"topics": 8}
-    ),
+    Demo("topics", "paragraphs of Python's own manual", python_reference, {"topics": 8}),
 ]

@@ -5,6 +5,7 @@ from typing import Self
 
 from pydantic import field_validator, model_validator
 
+from ..core.extras import need_extra
 from .settings import Settings
 
 
@@ -29,3 +30,7 @@ class DaskSettings(Settings):
             if self.dask and (value := getattr(self, key, None)) in sequential:
                 raise ValueError(f"--{key} {value} does not run on Dask. Leave out one of the two.")
         return self
+
+    def need_extras(self) -> None:
+        if self.dask:
+            need_extra("dask", "prefect_dask", "--dask")

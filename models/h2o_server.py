@@ -7,11 +7,11 @@ import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.resources import files
 from pathlib import Path
 
 from ..core.errors import HeadraceError, InputError
 from ..core.threads import thread_count
+from .h2o_internals import jar_path
 
 _START_SECONDS = 120
 # Java goes when the pipe closes, which it does however this process ends.
@@ -34,7 +34,7 @@ def local_h2o(folder: Path) -> Iterator[str]:
     command = [
         *(java, "-XX:MaxRAMPercentage=50", "-XX:+UseParallelGC", f"-Djava.io.tmpdir={folder}"),
         *("-Dsys.ai.h2o.telemetry.disabled=true", "-Dsys.ai.h2o.ext.core.toggle.XGBoost=false"),
-        *("-jar", str(files("h2o") / "backend" / "bin" / "h2o.jar"), "-allow_unsupported_java"),
+        *("-jar", jar_path(), "-allow_unsupported_java"),
         *("-ip", "127.0.0.1", "-web_ip", "127.0.0.1", "-flatfile", "peers", "-disable_flow"),
         *("-name", f"headrace-{secrets.token_hex(8)}", "-nthreads", str(thread_count())),
         *("-hash_login", "-login_conf", "login", "-notify_local", "address"),

@@ -16,10 +16,10 @@ import polars as pl
 
 from ..core.array import Array
 from ..core.errors import HeadraceError, shorten
-from ..core.extras import need_extra
 from ..core.progress import report_progress
 from ..core.secrets import identity, reveal, scrub
 from .batches import Batches
+from .h2o_internals import client_restored
 from .h2o_server import local_h2o
 from .numeric import number_blocks
 
@@ -82,7 +82,6 @@ class Session:
 @contextmanager
 def h2o_session(address: str | None, beside: str) -> Iterator[Session]:
     """On the cluster at `address`, or else on a local one. Files go in the folder `beside`."""
-    need_extra("h2o", "h2o", "--engine h2o")
     with ExitStack() as stack:
         stack.enter_context(_one_at_a_time)
         stack.enter_context(warnings.catch_warnings(action="ignore"))
@@ -110,15 +109,11 @@ def h2o_session(address: str | None, beside: str) -> Iterator[Session]:
 
 @contextmanager
 def _connected(h2o: Any, url: Any) -> Iterator[None]:
-    """Any connection of the user's own is put back afterwards."""
-    own = h2o.h2o.h2oconn, h2o.job.H2OJob.__PROGRESS_BAR__
     login = url.username and (unquote(url.username), unquote(url.password or ""))
     plain = url._replace(netloc=url.netloc.rpartition("@")[2]).geturl()
-    h2o.no_progress()
-    try:
+    with client_restored():
+        h2o.no_progress()
         with redirect_stdout(io.StringIO()):  # it remarks on its age, where --json must stand alone
             connection = h2o.connect(url=plain, auth=login, verbose=False, telemetry=False)
         with connection:
             yield
-    finally:
-        h2o.h2o.h2oconn, h2o.job.H2OJob.__PROGRESS_BAR__ = own

@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from ..core.extras import need_extra
 from ..core.secrets import conceal
 from .dask_settings import DaskSettings
 
@@ -35,3 +36,8 @@ class H2oSettings(DaskSettings):
     @property
     def refits(self) -> bool:
         return self.engine == "h2o"
+
+    def need_extras(self) -> None:
+        super().need_extras()
+        if self.engine == "h2o":
+            need_extra("h2o", "h2o", "--engine h2o")

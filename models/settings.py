@@ -119,6 +119,9 @@ class Settings(SourceOptions):
         """Whether each run fits afresh on all the rows, which the store must then keep."""
         return False
 
+    def need_extras(self) -> None:
+        """Refuse to go on if learning with these settings takes a library that is not installed."""
+
     def for_the_record(self) -> Json:
         values = self.model_dump(mode="json", exclude=set(self.unrecorded))
         return values | {"source": identity(self.source), "name": self.model_name}

@@ -17,6 +17,7 @@ _FACTS = ("version", "parent", "created_at", "batch", "rows_learned", "rows_reje
 
 def export_model(store: Store, name: str, version: int | None, folder: Path | None) -> list[Path]:
     loaded = load(name, store.location, version)
+    exported = loaded.model.library_object()  # first, since it may be refused
     folder = folder or Path(f"{name}-v{loaded.info['version']}")
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -26,7 +27,7 @@ def export_model(store: Store, name: str, version: int | None, folder: Path | No
     with written_whole(paths[0]) as file:
         np.savez_compressed(file, allow_pickle=False, **loaded.arrays())
     write_tables([metrics_table(with_statuses(store, name))], paths[1])
-    if (exported := loaded.model.library_object()) is not None:
+    if exported is not None:
         import joblib
 
         paths.append(folder / "model.joblib")

@@ -53,6 +53,7 @@ def _learn_streak(store: Store, wanted: Json, streak: list[int], scratch: Path) 
     if streak == [wanted["version"]] and wanted["parent"] == head.live_version:
         lineage.accept(store, head, wanted["version"], cause)
         return store.version(head.name, wanted["version"])
+    settings.need_extras()
     note = f"Promoted by hand: it learned the rows held in version {', '.join(map(str, streak))}."
     start = replace(
         run.start,

@@ -13,7 +13,6 @@ from pathlib import Path
 from polars.exceptions import PolarsError
 
 from ..core.errors import InputError, StoreError
-from ..core.extras import need_extra
 from ..core.secrets import identity
 from ..core.types import Json
 from ..core.workers import HERE, Workers
@@ -74,7 +73,6 @@ class Run:
         """A cluster is started or joined only once there are rows for it."""
         if not (isinstance(self.settings, DaskSettings) and self.settings.dask):
             return HERE
-        need_extra("dask", "prefect_dask", "--dask")
         from .dask_workers import dask_workers
 
         return self.cluster.enter_context(dask_workers(self.settings.dask, self.scratch))
@@ -149,6 +147,7 @@ class Run:
 @contextmanager
 def open_run(settings: Settings) -> Iterator[Run]:
     """Wait for the model's turn, and hold it until the block ends."""
+    settings.need_extras()
     try:
         store = Store(settings.store)
         with (

@@ -1,3 +1,4 @@
+import importlib.util
 import os
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from headrace.models.kinds import KINDS
 from headrace.tasks import storing
 from headrace.tasks.steps import Steps
+from support import need
 from support.servers import postgresql
 
 
@@ -37,6 +39,12 @@ def either_store(request, monkeypatch):
     """Runs a test once with each as the default store."""
     if request.param == "postgresql":
         monkeypatch.setenv("HEADRACE_STORE", request.getfixturevalue("new_database")())
+
+
+@pytest.fixture(scope="session")
+def gensim():
+    need(importlib.util.find_spec("gensim"), "gensim")
+    return importlib.import_module("gensim")
 
 
 @pytest.fixture

@@ -208,17 +208,3 @@ assert "POLARS_MAX_THREADS" not in os.environ
 def test_settings_that_do_not_go_together(kind, values, message):
     with pytest.raises(InputError, match=message):
         KINDS[kind].settings.parse({"source": "t.csv", **values})
-
-
-@pytest.mark.parametrize(
-    ("extra", "options"),
-    [
-        ("dask", {"dask": "local"}),
-        ("h2o", {"engine": "h2o"}),
-        ("postgres", {"store": "postgresql://127.0.0.1:9/x"}),
-    ],
-)
-def test_a_missing_extra_gives_the_install_command(learn, monkeypatch, extra, options):
-    monkeypatch.setattr("headrace.core.extras.find_spec", lambda module: None)
-    with pytest.raises(InputError, match=rf"pip install 'headrace\[{extra}\]'"):
-        learn("pca", write("t.csv", customers(99)), **options)

@@ -94,7 +94,9 @@ def test_empty_and_one_row_batches(learn, kind, trained):
 
 
 @every_kind
-def test_exports_work_on_their_own(kind, trained):
+def test_exports_work_on_their_own(kind, trained, request):
+    if kind == "topics":
+        request.getfixturevalue("gensim")
     paths = export_model(Store(), "model", None, None)
     assert pl.read_csv(paths[1])["rows_total"].to_list() == [300, 600]
     assert all(array.size for array in np.load(paths[0]).values())

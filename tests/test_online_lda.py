@@ -1,7 +1,5 @@
 import numpy as np
 import pytest
-from gensim.matutils import Sparse2Corpus
-from gensim.models import HdpModel, LdaModel
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 from sklearn.decomposition import LatentDirichletAllocation
@@ -88,15 +86,17 @@ def test_topics_keep_their_rows_when_more_of_the_same_arrives():
     ).mean() > 0.97
 
 
-def test_the_bound_equals_gensims():
+def test_the_bound_equals_gensims(gensim):
     counts, _ = planted()
     ours = OnlineLDA(6).fit(counts).topics_
-    theirs = LdaModel(
+    theirs = gensim.models.LdaModel(
         num_topics=6, id2word=dict.fromkeys(range(400), ""), alpha=ours.alpha, eta=ours.eta
     )
     theirs.state.sstats[:] = ours.counts.T
     theirs.sync_state()
-    expected = theirs.log_perplexity(list(Sparse2Corpus(counts[::9], documents_columns=False)), 900)
+    expected = theirs.log_perplexity(
+        list(gensim.matutils.Sparse2Corpus(counts[::9], documents_columns=False)), 900
+    )
     assert topic_scores.bound_per_word(ours, counts[::9], 900) == pytest.approx(expected, rel=0.005)
 
 
@@ -115,23 +115,24 @@ def test_the_number_of_planted_topics_is_chosen(n_topics):
     assert np.median(chosen) == n_topics and np.ptp(chosen) <= 2
 
 
-def test_the_gensim_engines_continue_as_gensim_itself_would():
+def test_the_gensim_engines_continue_as_gensim_itself_would(gensim):
     counts, _ = planted(documents=200)
     parts = [
-        list(Sparse2Corpus(rows, documents_columns=False)) for rows in (counts[::2], counts[1::2])
+        list(gensim.matutils.Sparse2Corpus(rows, documents_columns=False))
+        for rows in (counts[::2], counts[1::2])
     ]
     ours, ours_hdp = GensimLda(0, 1, None), GensimHdp(0, None)
     for engine in (ours, ours_hdp):
         engine.update(counts[::2], 6, explore=False)
     words = dict.fromkeys(range(400), "")
-    theirs = LdaModel(parts[0], 6, words, random_state=0, eval_every=None)
+    theirs = gensim.models.LdaModel(parts[0], 6, words, random_state=0, eval_every=None)
     theirs.random_state = np.random.RandomState(100)
     theirs.update(parts[1])
     ours = GensimLda(0, 1, unpack_state(pack_state(ours.to_state())))
     ours.update(counts[1::2], 6, explore=False)
     assert np.abs(ours.word_chances().T - theirs.get_topics()).sum(axis=1).max() < 0.1
 
-    process = HdpModel(parts[0], words, T=6, random_state=0)
+    process = gensim.models.HdpModel(parts[0], words, T=6, random_state=0)
     process.m_D = 200
     process.update_chunk(parts[1])
     process.update_expectations()

@@ -4,8 +4,8 @@ import nltk
 import numpy as np
 import polars as pl
 import pytest
-from gensim.parsing.preprocessing import STOPWORDS
-from gensim.utils import simple_preprocess
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 from sklearn.datasets import _twenty_newsgroups as mail
 from sklearn.metrics import homogeneity_completeness_v_measure
 
@@ -34,7 +34,7 @@ def posts():
     return pl.read_ndjson(real_data("20news-train.jsonl.gz"))
 
 
-def test_the_classic_recipe_token_for_token(learn, posts, monkeypatch):
+def test_the_classic_recipe_token_for_token(learn, posts, gensim, monkeypatch):
     monkeypatch.setattr(nltk.data, "path", [folder := str(real_data("nltk_data"))])
     result = learn("topics", real_data("20news-train.jsonl.gz"), recipe="classic")
     assert result["model"]["terms"] == 3781
@@ -52,7 +52,9 @@ def test_the_classic_recipe_token_for_token(learn, posts, monkeypatch):
             mail.strip_newsgroup_footer(mail.strip_newsgroup_header(post))
         )
         words = [
-            word for word in simple_preprocess(body) if word not in STOPWORDS and len(word) > 3
+            word
+            for word in gensim.utils.simple_preprocess(body)
+            if word not in gensim.parsing.preprocessing.STOPWORDS and len(word) > 3
         ]
         assert tokens(post) == [stem(lemma(word, "v")) for word in words]
     golf = headrace(
@@ -61,6 +63,19 @@ def test_the_classic_recipe_token_for_token(learn, posts, monkeypatch):
     assert {"game", "team", "play"} <= set(
         words_by_id(result)[pl.read_csv(golf.stdout.encode())["topic"][0]]
     )
+
+
+def test_the_classic_stop_words_are_gensims(gensim):
+    assert (
+        stemming.stop_words_of("english", is_classic=True) == gensim.parsing.preprocessing.STOPWORDS
+    )
+
+
+@given(st.text(st.characters(codec="utf-8") | st.sampled_from("_ 7aİ"), max_size=60))
+@example("Ünïcode_x _hidden a2b ½² fifteen_letters sixteen__letters")
+@settings(database=None, deadline=None, derandomize=True)
+def test_classic_words_are_gensims(gensim, text):
+    assert stemming.classic_words(text) == gensim.utils.simple_preprocess(text)
 
 
 def test_without_wordnet_the_classic_recipe_says_how_to_supply_it(learn, monkeypatch):
@@ -185,7 +200,7 @@ def test_dates_that_could_be_read_two_ways_are_not_guessed():
 @pytest.mark.parametrize(
     "options", [{"engine": "gensim"}, {"engine": "gensim", "workers": 2}, {"method": "hdp"}]
 )
-def test_gensim_continues_through_the_same_chain(learn, options):
+def test_gensim_continues_through_the_same_chain(learn, gensim, options):
     rows = tickets(400)
     first = learn("topics", write("t.csv", rows[:300]), topics=6, truth="theme", **options)
     more = rows[300:].with_columns(pl.col("body").str.replace_all("parcel", "pallet"))

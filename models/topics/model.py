@@ -9,6 +9,7 @@ from scipy import sparse
 
 from ...core.array import Array
 from ...core.errors import InputError
+from ...core.extras import need_gensim
 from ...core.types import Json, State
 from ...learners import topic_scores as scores
 from ...learners.gensim_topics import GensimHdp, GensimLda, as_lda_model
@@ -302,6 +303,7 @@ class TopicsModel(Model):
 
     def library_object(self) -> Any:
         """gensim's topic numbers count the topics in the order of their ids."""
+        need_gensim("Exporting a topic model")
         order = np.argsort(self.identities.ids)
         return as_lda_model(
             self.topics.counts[:, order],

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from ...core.extras import need_gensim
 from ..dask_settings import DaskSettings
 
 Language = Literal[
@@ -58,3 +59,10 @@ class TopicsSettings(DaskSettings):
         if self.recipe == "classic" and self.language != "english":
             raise ValueError("The classic recipe is for English. Leave out --recipe or --language.")
         return self
+
+    def need_extras(self) -> None:
+        super().need_extras()
+        if self.method == "hdp":
+            need_gensim("--method hdp")
+        elif self.engine == "gensim":
+            need_gensim("--engine gensim")

@@ -1,5 +1,6 @@
 """Each recipe's way from a text to its words, and from a word to its term."""
 
+import re
 from collections.abc import Callable
 from functools import cache
 
@@ -8,19 +9,15 @@ import polars as pl
 from ...sources.arrays import utf8_buffers
 from .words import Words, split_words
 
-# What is left of "isn't" and its like. gensim's list has only some.
-_CONTRACTED = [
-    "isn",
-    "aren",
-    "wasn",
-    "weren",
-    "hasn",
-    "haven",
-    "hadn",
-    "wouldn",
-    "couldn",
-    "shouldn",
-]
+# What gensim's list has beyond scikit-learn's.
+_CLASSIC = (
+    "computer", "did", "didn", "does", "doesn", "doing", "don", "just", "kg", "km", "make", "quite",
+    "really", "regarding", "say", "unless", "used", "using", "various",
+)  # fmt: skip
+# What is left of "isn't" and its like. Those lists have only some.
+_CONTRACTED = (
+    "isn", "aren", "wasn", "weren", "hasn", "haven", "hadn", "wouldn", "couldn", "shouldn",
+)  # fmt: skip
 
 
 def stop_words_of(language: str, is_classic: bool) -> set[str]:
@@ -28,9 +25,9 @@ def stop_words_of(language: str, is_classic: bool) -> set[str]:
         from stop_words import get_stop_words
 
         return set(get_stop_words(language))
-    from gensim.parsing.preprocessing import STOPWORDS
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-    return {*STOPWORDS, *([] if is_classic else _CONTRACTED)}
+    return {*ENGLISH_STOP_WORDS, *_CLASSIC, *(() if is_classic else _CONTRACTED)}
 
 
 def words_of(texts: pl.Series, is_classic: bool) -> Words:
@@ -40,14 +37,18 @@ def words_of(texts: pl.Series, is_classic: bool) -> Words:
         rows = (texts.str.len_bytes() != texts.str.len_chars()).arg_true()
         others = texts.gather(rows)
         if is_classic:
-            from gensim.utils import simple_preprocess
-
-            others = pl.Series([" ".join(simple_preprocess(text)) for text in others])
+            others = pl.Series([" ".join(classic_words(text)) for text in others])
         else:
             others = others.str.normalize("NFKC").str.to_lowercase()
             others = others.str.replace_all(r"[^\x00-\x7f\p{L}\p{M}]", ".")
         offsets, data = utf8_buffers(texts.clone().scatter(rows, others))
     return split_words(offsets, data, joiners="_" * is_classic)
+
+
+def classic_words(text: str) -> list[str]:
+    """As gensim's `simple_preprocess`."""
+    words = re.findall(r"[^\W\d]+", text.lower())
+    return [word for word in words if 2 <= len(word) <= 15 and word[0] != "_"]
 
 
 def term_rule(language: str, is_classic: bool, stop_words: set[str]) -> Callable[[str], str]:

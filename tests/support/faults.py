@@ -11,7 +11,13 @@ from headrace.tasks.steps import Steps
 
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
-    ["headrace.tasks.steps", "nltk", "gensim", "pyarrow", "alembic.command"]
+    [
+        "headrace.tasks.steps",
+        "nltk",
+        "sklearn.feature_extraction.text",
+        "pyarrow",
+        "alembic.command",
+    ]
 )
 
 
