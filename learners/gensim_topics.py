@@ -1,11 +1,16 @@
-"""gensim's online LDA and hierarchical Dirichlet process, with their state as plain arrays."""
+"""gensim's online LDA and hierarchical Dirichlet process, with their state as plain arrays.
+
+gensim has no public way to set that state, so this is the one module that uses its internals.
+"""
 
 import logging
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 
 from ..core.array import Array
+from ..core.processes import scriptless_by_default
 from ..core.types import State
 from .topics import Topics, moved_rows
 
@@ -74,7 +79,8 @@ class GensimLda(Topics):
             model.state.sstats[:] = self.counts.T
             model.state.numdocs, model.num_updates = self._progress
             model.sync_state()
-        model.update(corpus)
+        with scriptless_by_default() if many else nullcontext():
+            model.update(corpus)
         self.counts = np.ascontiguousarray(model.state.sstats.T)
         self.alpha, self.eta = model.alpha, float(model.eta[0])
         self._progress = [int(model.state.numdocs), int(model.num_updates)]

@@ -12,6 +12,7 @@ from typing import Any
 from uuid import uuid4
 
 from ..core.errors import HeadraceError, InputError
+from ..core.processes import scriptless_method
 from ..core.threads import thread_count
 from ..core.workers import Job, Mergeable, Workers, summarise
 from .telemetry import untracked
@@ -27,8 +28,7 @@ PATIENCE_SECONDS = 30
 # Small jobs travel several to a task, which spares the scheduler.
 _MOST_SMALL_JOBS = 8
 _LOCAL_CONFIG = {
-    # Unlike spawn, this does not run the user's script again in each worker.
-    "distributed.worker.multiprocessing-method": "loky",
+    "distributed.worker.multiprocessing-method": scriptless_method(),
     "distributed.nanny.pre-spawn-environ.POLARS_MAX_THREADS": 1,
     "distributed.worker.profile.enabled": False,
 }
@@ -171,8 +171,6 @@ def dask_workers(address: str, scratch: str) -> Iterator[Workers]:
 
 @contextmanager
 def _local_cluster(scratch: str) -> Iterator[Any]:
-    import joblib.externals.loky.backend.context  # noqa: F401 - registers the start method
-
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(_LOCAL_CONFIG))
         # Dask sets its workers' variables in this process, where they would outlast it.
