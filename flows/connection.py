@@ -9,13 +9,12 @@ from ..core.secrets import conceal, identity
 from ..storage.workspace import Workspace
 from ..tasks.telemetry import untracked
 from . import private_server
+from .prefect_internals import drain_workers
 from .server import secret_file, served_address
 
 with untracked():
     from prefect.client.orchestration import SyncPrefectClient
     from prefect.context import FlowRunContext, SyncClientContext, TaskRunContext
-    from prefect.events.worker import EventsWorker
-    from prefect.logging.handlers import APILogWorker
     from prefect.settings import get_current_settings, temporary_settings
 
 
@@ -66,6 +65,4 @@ def _using(address: str, secret: str) -> Iterator[None]:
         try:
             yield
         finally:
-            # Task states and logs travel in the background, and the server may be about to stop.
-            EventsWorker.drain_all()
-            APILogWorker.drain_all()
+            drain_workers()  # the server may be about to stop

@@ -1,5 +1,6 @@
 """`headrace deploy`: the pipelines, on the user's own Prefect server and work pool."""
 
+import asyncio
 import json
 
 from prefect.exceptions import ObjectNotFound
@@ -10,6 +11,7 @@ from ..core.secrets import refers_to_this_process
 from .connection import own_server
 from .deployments import deployments_of, keep_pauses
 from .pipelines import Project
+from .schedules import set_aside_bad_schedules
 from .server import QUIET
 
 
@@ -19,6 +21,7 @@ def deploy(project: Project, work_pool: str) -> list[str]:
         raise InputError(
             "Prefect is not set up for a server. Set PREFECT_API_URL, or use `headrace serve`."
         )
+    asyncio.run(set_aside_bad_schedules(project))
     for problem in project.problems.values():
         raise InputError(problem)
     deployments = [each for each in deployments_of(project) if each.name in project.pipelines]

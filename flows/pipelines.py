@@ -2,11 +2,7 @@
 
 import tomllib
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
-from zoneinfo import ZoneInfo
-
-from cronsim import CronSim, CronSimError
 
 from ..core.durations import seconds_in
 from ..core.errors import InputError, choices
@@ -33,12 +29,17 @@ class Pipeline:
 class Project:
     """The pipelines that are in order, and for each of the others, what is wrong."""
 
+    file: Path
     store: str
     pipelines: dict[str, Pipeline]
     problems: dict[str, str]
 
     def followers(self, name: str) -> list[str]:
         return [each.name for each in self.pipelines.values() if each.after == name]
+
+    def set_aside(self, name: str, problem: object) -> None:
+        self.pipelines.pop(name, None)
+        self.problems[name] = f"{self.file}: [pipelines.{name}]: {problem}"
 
 
 def read_project(path: Path, store: str | None) -> Project:
@@ -54,17 +55,16 @@ def read_project(path: Path, store: str | None) -> Project:
         raise InputError(f"{path}: write each pipeline as a table, [pipelines.NAME].")
     folder = str(path.parent.absolute())
     default = anchored(str(document.get("store", DEFAULT_STORE)), folder)
-    project = Project(locate_store(store, default), {}, {})
+    project = Project(path, locate_store(store, default), {}, {})
     shared = {"store": project.store, "notify": document.get("notify", [])}
     for name, table in tables.items():
         try:
             project.pipelines[name] = _pipeline(name, table, folder, shared)
         except InputError as error:
-            project.problems[name] = f"{path}: [pipelines.{name}]: {error}"
+            project.set_aside(name, error)
     for name in list(project.pipelines):
         if problem := _order_problem(name, tables):
-            project.problems[name] = f"{path}: [pipelines.{name}]: {problem}"
-            del project.pipelines[name]
+            project.set_aside(name, problem)
     return project
 
 
@@ -100,14 +100,7 @@ def _pipeline(name: str, table: Json, folder: str, shared: Json) -> Pipeline:
     if every is not None and cron is not None:
         raise InputError('Give either "every" or "cron".')
     try:
-        key, value = "every", every
         seconds = None if every is None else seconds_in(str(every))
-        key, value = "cron", cron
-        if cron is not None:
-            CronSim(str(cron), datetime.now())
-        key, value = "timezone", timezone
-        if timezone is not None:
-            ZoneInfo(str(timezone))
-    except (ValueError, KeyError, OSError, CronSimError) as error:
-        raise InputError(f'"{value}" will not do for {key}: {error.args[0]}.') from None
+    except ValueError as error:
+        raise InputError(f'"{every}" will not do for every: {error.args[0]}.') from None
     return Pipeline(name, settings, seconds, cron, timezone, after)

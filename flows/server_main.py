@@ -12,32 +12,25 @@ import threading
 import time
 from pathlib import Path
 
+from .prefect_internals import server_app, vacuum
+
 
 async def _prune_daily(marker: Path) -> None:
     """A private server runs none of Prefect's services, so it does their vacuuming itself."""
     if marker.exists() and marker.stat().st_mtime > time.time() - 86_400:
         return
-    from prefect.server.database import provide_database_interface
-    from prefect.server.services import db_vacuum
-
     marker.touch()
-    for vacuum in (
-        db_vacuum.vacuum_old_flow_runs,
-        db_vacuum.vacuum_old_events,
-        db_vacuum.vacuum_stale_artifact_collections,
-    ):
-        await vacuum(db=provide_database_interface())
+    await vacuum()
 
 
 def main(descriptor: int, start_lock: str, is_private: bool) -> None:
     gc.disable()
     import uvicorn
     from filelock import FileLock
-    from prefect.server.api.server import create_app
 
     from .guard import Guard
 
-    app = Guard(create_app(ephemeral=is_private))
+    app = Guard(server_app(is_private))
     gc.freeze()
     gc.enable()
     if not sys.stdin.readline():

@@ -11,6 +11,7 @@ from prefect.runner import Runner
 from ..core.errors import HeadraceError, InputError
 from .housekeeping import apply_project, crash_orphans, thin_late_runs
 from .pipelines import Project, read_project
+from .schedules import set_aside_bad_schedules
 from .server import Server
 
 _POLL_SECONDS = 2
@@ -56,6 +57,7 @@ class Supervisor:
             self._say(f"{error} The pipelines go on as they were.")
 
     async def _apply(self, client: PrefectClient, project: Project) -> list[str]:
+        await set_aside_bad_schedules(project)
         for problem in project.problems.values():
             self._say(problem)
         return await apply_project(client, self._runner, project)

@@ -1,5 +1,6 @@
 """The docs' examples run, and what they name exists."""
 
+import asyncio
 import re
 from datetime import date, timedelta
 from pathlib import Path
@@ -13,6 +14,7 @@ from headrace import models
 from headrace.cli.learning import learning_command
 from headrace.cli.main import cli
 from headrace.flows.pipelines import read_project
+from headrace.flows.schedules import set_aside_bad_schedules
 from headrace.models import load
 from headrace.models.kinds import KINDS
 from headrace.reports.export import export_model
@@ -49,6 +51,7 @@ def test_the_commands_run(learn, page):
 def test_the_project_file_is_valid():
     (code,) = [code for language, code in blocks("docs/operations.md") if language == "toml"]
     project = read_project(write("headrace.toml", code.replace("${MAIL_PASSWORD}", "x")), None)
+    asyncio.run(set_aside_bad_schedules(project))
     assert project.pipelines and not project.problems
 
 

@@ -113,10 +113,12 @@ def test_changes_to_the_file_are_picked_up_and_a_mistake_stops_no_other(project)
     good = Path("headrace.toml").read_text()
     write("headrace.toml", good + "[pipelines.more\n")
     eventually(lambda: "line 16" in project.served.log.read_text())
-    more = '[pipelines.more]\nkind = "pca"\nsource = "plans.csv"\n'
-    write("headrace.toml", good.replace('label = "plan"', 'lable = "plan"') + more)
+    more = '[pipelines.more]\nkind = "pca"\nsource = "plans.csv"\ncron = "@yearly"\n'
+    bad = good.replace('label = "plan"', 'lable = "plan"').replace("0 6 1 1 *", "0 6 * * 5L")
+    write("headrace.toml", bad + more)
     eventually(lambda: "more" in deployments())
     assert "plans" in deployments() and "[pipelines.plans]" in project.served.log.read_text()
+    assert "resting" in deployments() and "5L" in project.served.log.read_text()
     write("headrace.toml", good)
     eventually(lambda: "more" not in deployments())
 
