@@ -9,7 +9,6 @@ from typing import Any
 import click
 
 from ..core.errors import InputError
-from ..core.own_process import preload
 from ..core.types import Json
 from ..models.kinds import KINDS
 from ..sources.options import FeedOptions
@@ -63,7 +62,7 @@ def predict(
     if output and output.exists() and os.path.exists(source) and output.samefile(source):
         raise InputError(f"{output} is the input. Choose another --output.")
     model = load(name, store, version)
-    preload(KINDS[model.info["kind"]].heavy_imports)
+    KINDS[model.info["kind"]].preload()
     bad_rows = 0
     examples: list[Json] = []
 

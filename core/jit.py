@@ -1,4 +1,4 @@
-"""How every Numba kernel is compiled."""
+"""How every Numba kernel is compiled. What leans on Numba's internals is here."""
 
 from collections.abc import Callable
 from typing import Any, cast
@@ -24,3 +24,13 @@ def read_only(array: Array, dtype: type[np.generic] | None = None) -> Array:
 def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """A step of a kernel. It allocates nothing, so its arrays need no reference counts."""
     return cast(Function, njit(error_model="numpy", _nrt=False, forceinline=True)(function))
+
+
+def array_data(context: Any, builder: Any, kind: Any, array: Any) -> Any:
+    """For an intrinsic: the pointer to an array's first element."""
+    return context.make_array(kind)(context, builder, array).data
+
+
+@kernel
+def warm_up() -> None:
+    """Calling it makes Numba load what any kernel needs."""

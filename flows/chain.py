@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from ..core.own_process import SERVED, preload
+from ..core.own_process import SERVED
 from ..core.types import Json
 from ..models.kinds import KINDS, Kind
 from ..models.settings import Settings
@@ -65,7 +65,7 @@ def chain_flow(kind_name: str) -> ChainFlow:
     def learn(*values: Any, **named: Any) -> Json:
         settings = kind.settings.parse(signature.bind(*values, **named).arguments)
         if SERVED in os.environ:
-            preload(kind.heavy_imports)
+            kind.preload()
         try:
             return _TASKS.run(settings)
         except Exception as error:

@@ -3,7 +3,6 @@
 import os
 from importlib import import_module
 
-from ..core.own_process import preload
 from ..core.types import Json
 from ..models.kinds import KINDS
 from ..models.settings import Settings
@@ -20,7 +19,9 @@ def run_once(settings: Settings) -> Json:
     kind = KINDS[settings.kind]
     flow = getattr(import_module(".definitions", __package__), kind.flow)
     # While the server is still starting: the kind's libraries, and what Numba loads for any kernel.
-    preload(kind.heavy_imports)
-    import_module("numba.core.registry").cpu_target.target_context.refresh()
+    kind.preload()
+    from ..core.jit import warm_up
+
+    warm_up()
     result: Json = flow(**settings.model_dump(exclude_unset=True))
     return result

@@ -9,8 +9,11 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
+
+from ..core.jit import array_data
+
+_INT32 = ir.IntType(32)
 
 
 class _Lanes(types.Type):
@@ -29,13 +32,14 @@ register_model(_Lanes)(
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, pointee: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    data = array_data(context, builder, signature.args[0], arguments[0])
     return builder.bitcast(builder.gep(data, [arguments[1]]), pointee.as_pointer())
 
 
 def _call(builder: Any, name: str, result: Any, arguments: list[Any]) -> Any:
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+    function = builder.module.globals.get(name) or ir.Function(builder.module, kind, name)
+    return builder.call(function, arguments)
 
 
 def _load(typing: Any, array: Any, at: Any, width: Any) -> Any:
@@ -61,8 +65,8 @@ def _prefetch(typing: Any, array: Any, at: Any) -> Any:
     """Start fetching an element of any contiguous array into the cache. It cannot fault."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, signature, arguments, cgutils.int8_t)
-        hints = map(cgutils.int32_t, (0, 3, 1))  # to read, soon, as data
+        address = _address(context, builder, signature, arguments, ir.IntType(8))
+        hints = map(_INT32, (0, 3, 1))  # to read, soon, as data
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, *hints])
         return context.get_dummy_value()
 
@@ -76,7 +80,7 @@ def _splat(typing: Any, value: Any, width: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = ir.Constant(_vector(width.literal_value), None)
         for lane in range(width.literal_value):
-            vector = builder.insert_element(vector, arguments[0], cgutils.int32_t(lane))
+            vector = builder.insert_element(vector, arguments[0], _INT32(lane))
         return vector
 
     return _Lanes(width.literal_value)(types.float32, width), generate
@@ -92,10 +96,10 @@ def _total(typing: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector, width = arguments[0], lanes.width
         while width := width // 2:
-            kind = ir.VectorType(cgutils.int32_t, width)
+            kind = ir.VectorType(_INT32, width)
             masks = (ir.Constant(kind, list(range(at, at + width))) for at in (0, width))
             vector = builder.fadd(*(builder.shuffle_vector(vector, vector, mask) for mask in masks))
-        return builder.extract_element(vector, cgutils.int32_t(0))
+        return builder.extract_element(vector, _INT32(0))
 
     return types.float32(lanes), generate
 

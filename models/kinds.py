@@ -1,6 +1,7 @@
 """The kinds of model. Importing this loads their settings, and none of their learners."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
@@ -13,6 +14,7 @@ from .cluster.settings import ClusterSettings
 from .edits.settings import EditsSettings
 from .pca.settings import PcaSettings
 from .settings import Settings
+from .topics.nltk_internals import import_nltk_lightly
 from .topics.settings import TopicsSettings
 
 if TYPE_CHECKING:
@@ -24,8 +26,8 @@ class Kind:
     settings: type[Settings]
     flow: str
     example: str
-    # Libraries that a run will need, and that a one-off process may as well load early.
-    heavy_imports: tuple[str, ...] = ()
+    # Loads libraries that a run will need, in a process that is ours alone.
+    preload: Callable[[], None] = lambda: None
 
     @property
     def name(self) -> str:
@@ -57,7 +59,12 @@ KINDS = {
         Kind(ClassifySettings, "learn_classifier", "tickets.csv --label team"),
         Kind(PcaSettings, "learn_components", "sensors.parquet --components 20 --scale"),
         Kind(ClusterSettings, "learn_clusters", "customers.csv --k 4..12 --scale"),
-        Kind(TopicsSettings, "learn_topics", "'exports/*.csv' --text body --topics 20", ("nltk",)),
+        Kind(
+            TopicsSettings,
+            "learn_topics",
+            "'exports/*.csv' --text body --topics 20",
+            import_nltk_lightly,
+        ),
     )
 }
 

@@ -1,31 +1,18 @@
-"""nltk's WordNet lemmatizer for verbs, without the two seconds that loading the rest takes."""
+"""nltk's WordNet lemmatizer for verbs. WordNet is downloaded on first use."""
 
 import contextlib
 import io
-from typing import Any, ClassVar
 
 import nltk
-from nltk.corpus.reader.wordnet import ADJ, VERB, WordNetCorpusReader
-from nltk.corpus.util import LazyCorpusLoader
 
 from ...core.errors import InputError
-
-
-class _Verbs(WordNetCorpusReader):
-    # The reader takes it for granted that it has adjectives.
-    _FILEMAP: ClassVar[dict[str, str]] = {ADJ: "adj", VERB: "verb"}
-
-    def _scan_satellites(self) -> None:
-        self.satellite_offsets: set[int] = set()
-
-    def map_wn(self, version: str = "wordnet") -> None:
-        """Maps between WordNet's versions are for other languages."""
+from .nltk_internals import open_verbs
 
 
 class VerbLemmatizer:
     def __init__(self) -> None:
         try:
-            self._forms = _open()
+            self._forms = open_verbs()
         except LookupError:
             with (
                 contextlib.redirect_stdout(io.StringIO()),
@@ -38,13 +25,8 @@ class VerbLemmatizer:
                     "-m nltk.downloader -d DIR wordnet` where there is a network, copy DIR here, "
                     "and set NLTK_DATA to it."
                 ) from None
-            self._forms = _open()
+            self._forms = open_verbs()
 
     def __call__(self, word: str) -> str:
         """As `WordNetLemmatizer().lemmatize(word, "v")`."""
-        lemma: str = min(self._forms(word, VERB), key=len, default=word)
-        return lemma
-
-
-def _open() -> Any:
-    return LazyCorpusLoader("wordnet", _Verbs, omw_reader=object())._morphy
+        return min(self._forms(word), key=len, default=word)
