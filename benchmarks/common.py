@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
+from headrace.engine.steps import Steps
 from headrace.models.kinds import KINDS
-from headrace.tasks.steps import Steps
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("HEADRACE_DATA", ROOT.parent / "shared" / "data")).resolve()

@@ -19,9 +19,9 @@ import numpy as np
 import polars as pl
 import psutil
 
+from headrace.engine.dask_workers import DaskWorkers
 from headrace.models import load
 from headrace.sources.reader import Chunk
-from headrace.tasks.dask_workers import DaskWorkers
 
 from .common import DATA, Row, chain, scratch, seconds, speed_row, support
 from .tables import census_like

@@ -12,8 +12,8 @@ from functools import partial
 import numpy as np
 
 from headrace.models import load
-from headrace.models.h2o_server import local_h2o
-from headrace.models.h2o_session import h2o_session
+from headrace.models.h2o.server import local_h2o
+from headrace.models.h2o.session import h2o_session
 
 from .cluster import inertia
 from .common import Row, chain, scratch, seconds, speed_row, timed, to_model

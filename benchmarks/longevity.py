@@ -17,7 +17,7 @@ from unittest import mock
 
 import polars as pl
 
-from headrace.tasks import storing
+from headrace.engine import storing
 
 from .common import DATA, HEADRACE, Row, chain, command, scratch, seconds, timed
 

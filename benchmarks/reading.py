@@ -10,7 +10,7 @@ import polars as pl
 import pyarrow.csv
 
 from headrace.core.threads import map_in_order
-from headrace.sources.columns import Column
+from headrace.sources.columns.column import Column
 from headrace.sources.download import download
 from headrace.sources.options import SourceOptions
 from headrace.sources.reader import group_pieces, read_chunk

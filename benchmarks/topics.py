@@ -18,8 +18,8 @@ import tomotopy
 from gensim.matutils import Sparse2Corpus
 
 from headrace.learners import OnlineLDA
-from headrace.learners.topic_scores import coherences, perplexity, top_words
-from headrace.learners.topics import Inference
+from headrace.learners.lda.topic_scores import coherences, perplexity, top_words
+from headrace.learners.lda.topics import Inference
 from headrace.models import load
 from headrace.sources.reader import Chunk
 

@@ -106,8 +106,8 @@ def run(names: tuple[str, ...], file: Path, store: str | None, as_json: bool) ->
 @store_option
 def deploy(work_pool: str, file: Path, store: str | None) -> None:
     """Register the pipelines with your own Prefect server."""
+    from ..core.telemetry import untracked
     from ..flows.pipelines import read_project
-    from ..tasks.telemetry import untracked
 
     with untracked():
         from ..flows import deploying
@@ -122,7 +122,7 @@ def deploy(work_pool: str, file: Path, store: str | None) -> None:
 @store_option
 def serve(port: int, file: Path, store: str | None) -> None:
     """Start the Prefect server and UI, and run the pipelines on their schedules."""
-    from ..flows import serving
+    from ..flows.server import serving
 
     try:
         serving.serve(file, store, port, click.echo)

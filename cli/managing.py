@@ -27,10 +27,10 @@ def name(model: str, group_id: int, text: str, store: str | None) -> None:
 
 
 def _went_live(version: Json, store: str | None, as_json: bool, more: str = "") -> None:
-    from ..flows.relay import relay_live_version
+    from ..flows.server.forwarding import forward_live_version
     from .output import print_json
 
-    relay_live_version(open_store(store).workspace, version)
+    forward_live_version(open_store(store).workspace, version)
     if as_json:
         print_json(version)
     else:
@@ -46,7 +46,7 @@ def _went_live(version: Json, store: str | None, as_json: bool, more: str = "") 
 @json_option
 def promote(model: str, version: int, store: str | None, as_json: bool) -> None:
     """Let a held version's rows into the live model."""
-    from ..tasks import overriding
+    from ..engine import overriding
 
     _went_live(overriding.promote(open_store(store), model, version), store, as_json)
 
@@ -59,7 +59,7 @@ def promote(model: str, version: int, store: str | None, as_json: bool) -> None:
 @json_option
 def rollback(model: str, version: int, skip: bool, store: str | None, as_json: bool) -> None:
     """Restore a version. The next run learns the later rows again."""
-    from ..tasks import overriding
+    from ..engine import overriding
 
     more = " The later rows are left out." if skip else " The next run learns the later rows again."
     _went_live(overriding.rollback(open_store(store), model, version, skip), store, as_json, more)

@@ -11,15 +11,15 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from ..core.own_process import SERVED
+from ..core.telemetry import untracked
 from ..core.types import Json
+from ..engine.steps import Steps
 from ..models.kinds import KINDS, Kind
 from ..models.settings import Settings
 from ..storage.workspace import Workspace, locate_store
 from ..tasks.announcing import announce_failure
 from ..tasks.prefect_tasks import download, evaluate, preprocess, store, train
-from ..tasks.steps import Steps
-from ..tasks.telemetry import untracked
-from .connection import connected
+from .server.connection import connected
 
 with untracked():
     from prefect import Flow
@@ -52,7 +52,7 @@ def _as_address(source: Any, workspace: Workspace) -> Iterator[Any]:
     if source is None or isinstance(source, str) or hasattr(source, "__fspath__"):
         yield source
         return
-    from ..sources.frames import to_frame
+    from ..sources.formats.frames import to_frame
 
     with TemporaryDirectory(dir=workspace.folder("frames")) as folder:
         to_frame(source).write_parquet(path := Path(folder, "dataframe.parquet"), compression="lz4")

@@ -8,11 +8,11 @@ from prefect.settings import get_current_settings
 
 from ..core.errors import InputError, choices
 from ..core.secrets import refers_to_this_process
-from .connection import own_server
 from .deployments import deployments_of, keep_pauses
 from .pipelines import Project
 from .schedules import set_aside_bad_schedules
-from .server import QUIET
+from .server.connection import own_server
+from .server.process import QUIET
 
 
 def deploy(project: Project, work_pool: str) -> list[str]:

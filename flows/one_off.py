@@ -7,8 +7,8 @@ from ..core.types import Json
 from ..models.kinds import KINDS
 from ..models.settings import Settings
 from ..storage.workspace import Workspace, locate_store
-from .private_server import start_early
-from .server import QUIET
+from .server.private import start_early
+from .server.process import QUIET
 
 
 def run_once(settings: Settings) -> Json:

@@ -4,7 +4,7 @@ It is apart from reading the file, which comes before Prefect may be imported.
 """
 
 from .pipelines import Pipeline, Project
-from .prefect_internals import can_schedule
+from .server.prefect_internals import can_schedule
 
 
 async def set_aside_bad_schedules(project: Project) -> None:

@@ -5,18 +5,18 @@ from typing import TYPE_CHECKING
 from ..core.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from .classifier import OnlineClassifier
-    from .kmeans import StreamingKMeans
-    from .lda import OnlineLDA
-    from .pca import StreamingPCA
+    from .kmeans.estimator import StreamingKMeans
+    from .lda.estimator import OnlineLDA
+    from .linear.estimator import OnlineClassifier
+    from .pca.estimator import StreamingPCA
 
 __all__ = ["OnlineClassifier", "OnlineLDA", "StreamingKMeans", "StreamingPCA"]
 __getattr__ = lazy_exports(
     __name__,
     {
-        "OnlineClassifier": ".classifier",
-        "OnlineLDA": ".lda",
-        "StreamingKMeans": ".kmeans",
-        "StreamingPCA": ".pca",
+        "OnlineClassifier": ".linear.estimator",
+        "OnlineLDA": ".lda.estimator",
+        "StreamingKMeans": ".kmeans.estimator",
+        "StreamingPCA": ".pca.estimator",
     },
 )

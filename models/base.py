@@ -9,7 +9,7 @@ import polars as pl
 from ..core.array import Array
 from ..core.types import Json, State
 from ..core.workers import HERE
-from ..sources.columns import Column
+from ..sources.columns.column import Column
 from ..sources.delivery import Piece
 from ..sources.reader import Chunk
 from .batches import Batches

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core.array import Array
 from ..core.types import Json
-from ..learners.logistic import Rows
+from ..learners.linear.logistic import Rows
 
 # Gives the name of a row's entry, counted among those of `Rows.entries`.
 type Namer = Callable[[int, int], str]

@@ -15,14 +15,14 @@ from ..core.array import Array
 from ..core.errors import InputError
 from ..core.threads import map_in_order, one_blas_thread
 from ..core.types import Json
-from ..sources.arrays import as_text
-from ..sources.columns import Column
+from ..sources.columns.arrays import as_text
+from ..sources.columns.column import Column
+from ..sources.columns.values import convert
 from ..sources.download import download
-from ..sources.frames import to_frame
+from ..sources.formats.frames import to_frame
+from ..sources.formats.parsed import Parsed
 from ..sources.options import FeedOptions
-from ..sources.parsed import Parsed
 from ..sources.reader import Chunk, group_pieces, pick_columns, read_chunk, typed_chunk
-from ..sources.values import convert
 from ..storage import Store
 from ..storage.state_format import unpack_state
 from .base import Model

@@ -11,12 +11,12 @@ from ..core.array import Array
 from ..core.errors import InputError, listed
 from ..core.types import Json
 from ..core.workers import Workers
-from ..learners.components import Components
 from ..learners.parts import Part, Parts
-from ..learners.sketch import Sketch
-from ..sources.columns import Column
+from ..learners.pca.components import Components
+from ..learners.pca.sketch import Sketch
+from ..sources.columns.column import Column
+from ..sources.columns.preview import end_to_end, preview
 from ..sources.delivery import Piece
-from ..sources.preview import end_to_end, preview
 from ..sources.reader import Chunk
 from .base import Built, Features
 from .batches import Batches

@@ -13,10 +13,10 @@ from ..core.types import Json
 from ..storage.inbox import Inbox
 from .addresses import source_type
 from .delivery import Delivery, Layout, Piece
-from .files import FileLedger
-from .listing import File, list_files
+from .files.finding import FileLedger
+from .files.listing import File, list_files
+from .formats.parse_json import sniff_keys
 from .options import FeedOptions, SourceOptions
-from .parse_json import sniff_keys
 
 
 def download(
@@ -31,7 +31,7 @@ def download(
     delivery = Delivery(scratch, options.checkpoint_mb * 1e6)
     kind = source_type(options.source)
     if kind == "sql":
-        from .sql import deliver_sql
+        from .sql.reading import deliver_sql
 
         position = deliver_sql(options, position, id_column, delivery)
     elif kind in ("api", "stream"):
@@ -58,8 +58,8 @@ def _local_files(options: SourceOptions, cache: Path) -> list[File]:
     kind = source_type(options.source)
     if kind == "files":
         return list_files(options.source, options.format)
-    from .datasets import fetch_dataset
-    from .remote import fetch_url, fetch_with_fsspec
+    from .files.datasets import fetch_dataset
+    from .files.remote import fetch_url, fetch_with_fsspec
 
     if kind == "fsspec":
         return fetch_with_fsspec(options.source, options.format, cache)
@@ -100,8 +100,8 @@ def _deliver_feed(
 def _feed_pages(
     options: FeedOptions, cursor: Json, delivery: Delivery
 ) -> Iterator[tuple[bytes, Json]]:
-    from .eventstreams import EventStream
-    from .mediawiki import ActionApi
+    from .wiki.eventstreams import EventStream
+    from .wiki.mediawiki import ActionApi
 
     feed = ActionApi if source_type(options.source) == "api" else EventStream
     count = 0

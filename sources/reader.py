@@ -13,15 +13,15 @@ import xxhash
 from ..core.array import Array
 from ..core.errors import SourceUnavailableError
 from ..core.types import Json
-from .columns import Column, match_columns
-from .decimals import settle_decimal
+from .columns.column import Column, match_columns
+from .columns.decimals import settle_decimal
+from .columns.values import convert
 from .delivery import Piece
+from .formats.parse_csv import parse_csv
+from .formats.parse_json import event_data, parse_json
+from .formats.parse_wide import parse_wide
+from .formats.parsed import POLARS_TYPES, Parsed
 from .limits import BLOCK_BYTES, MAX_MAGNITUDE
-from .parse_csv import parse_csv
-from .parse_json import event_data, parse_json
-from .parse_wide import parse_wide
-from .parsed import POLARS_TYPES, Parsed
-from .values import convert
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 from ..core.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from .overriding import promote, rollback
+    from ..engine.overriding import promote, rollback
+    from ..engine.run import open_run
     from .prefect_tasks import download, evaluate, preprocess, store, train
-    from .run import open_run
 
 __all__ = [
     "download",
@@ -22,5 +22,9 @@ __all__ = [
 __getattr__ = lazy_exports(
     __name__,
     dict.fromkeys(__all__, ".prefect_tasks")
-    | {"open_run": ".run", "promote": ".overriding", "rollback": ".overriding"},
+    | {
+        "open_run": "..engine.run",
+        "promote": "..engine.overriding",
+        "rollback": "..engine.overriding",
+    },
 )

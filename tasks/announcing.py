@@ -4,11 +4,11 @@ import logging
 
 from ..core.errors import HeadraceError
 from ..core.secrets import reveal, scrub
+from ..core.telemetry import untracked
 from ..core.types import Json
 from ..models.settings import Settings
 from ..reports.content import cell_text, outcome
 from .events import DRIFT, FAILED, HELD, LIVE, resource_of
-from .telemetry import untracked
 
 with untracked():
     from prefect.events import emit_event

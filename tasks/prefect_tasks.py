@@ -4,12 +4,12 @@ import re
 from typing import Any
 
 from ..core.errors import SourceUnavailableError
+from ..core.telemetry import untracked
 from ..core.types import Json
-from . import downloading, evaluating, preprocessing, storing, training
+from ..engine import downloading, evaluating, preprocessing, storing, training
+from ..engine.handles import Evaluation
+from ..engine.run import Run
 from .announcing import announce_version
-from .handles import Evaluation
-from .run import Run
-from .telemetry import untracked
 
 with untracked():
     from prefect import task

@@ -3,9 +3,9 @@ import os
 
 import pytest
 
+from headrace.engine import storing
+from headrace.engine.steps import Steps
 from headrace.models.kinds import KINDS
-from headrace.tasks import storing
-from headrace.tasks.steps import Steps
 from support import need
 from support.servers import postgresql
 

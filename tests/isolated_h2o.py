@@ -18,7 +18,7 @@ from sklearn.preprocessing import scale
 
 from headrace.core.errors import HeadraceError, InputError
 from headrace.models import load
-from headrace.models.h2o_server import local_h2o
+from headrace.models.h2o.server import local_h2o
 from headrace.reports.html import model_page
 from headrace.storage import Store
 from headrace.tasks import rollback

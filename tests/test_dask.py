@@ -12,14 +12,15 @@ import pytest
 import requests
 
 from headrace.core.errors import HeadraceError, InputError
-from headrace.learners import topics
+from headrace.engine.steps import Steps
+from headrace.learners.lda import topics
 from headrace.models import load
 from headrace.models.batches import Batches
 from headrace.models.kinds import KINDS
-from headrace.sources import contents, reader
+from headrace.sources import reader
+from headrace.sources.files import contents
 from headrace.storage import Store
 from headrace.tasks import rollback
-from headrace.tasks.steps import Steps
 from support import blobs, customers, python, real_data, write
 from support.servers import DaskCluster, free_port, listening_addresses
 
@@ -138,7 +139,7 @@ def test_the_dashboard_is_up_and_on_loopback(cluster):
 def test_a_cluster_that_cannot_work_is_named_and_nothing_is_lost(
     learn, cluster, tmp_path, monkeypatch
 ):
-    from headrace.tasks import dask_workers
+    from headrace.engine import dask_workers
 
     with (
         pytest.raises(InputError, match="cannot read /no/such/place"),
@@ -173,7 +174,7 @@ import os, sys, psutil
 sys.path.append({str(Path(__file__).parent)!r})
 from headrace.models.kinds import KINDS
 from headrace.tasks import open_run
-from headrace.tasks.steps import Steps
+from headrace.engine.steps import Steps
 from support.servers import listening_addresses
 
 def store(run, evaluation):

@@ -9,13 +9,13 @@ import polars as pl
 import pytest
 from playwright.sync_api import sync_playwright
 
+from headrace.engine import training
 from headrace.models import load
 from headrace.models.kinds import KINDS
 from headrace.models.loading import restore
 from headrace.reports.export import export_model
 from headrace.reports.html import model_page
 from headrace.storage import Store, state_format
-from headrace.tasks import training
 from support import headrace, need, rows_for, write
 
 HOSTILE = '<script>alert(1)</script><img src="http://127.0.0.1:9/x">$\\bad$'

@@ -69,7 +69,7 @@ import sys
 sys.modules["gensim"] = None
 from headrace.models import load
 from headrace.models.kinds import KINDS
-from headrace.tasks.steps import Steps
+from headrace.engine.steps import Steps
 values = {{"source": "t.csv", "name": "ours", "topics": 3, "recipe": "{recipe}"}}
 print(Steps().run(KINDS["topics"].settings.parse(values))["rows_learned"])
 print(*(len(load(name).predict({{"body": ["Café invoice"]}})) for name in ("ours", "theirs")))

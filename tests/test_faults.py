@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 
 from headrace.core.errors import StoreError
+from headrace.engine.steps import Steps
 from headrace.models import load
 from headrace.models.kinds import KINDS
 from headrace.storage import Store
 from headrace.storage.workspace import locate_store
-from headrace.tasks.steps import Steps
 from support import rows_for, write
 from support.faults import start_run
 

@@ -8,7 +8,8 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from headrace.core.errors import HeadraceError, SourceUnavailableError
-from headrace.sources import addresses, mediawiki, web
+from headrace.sources import addresses, web
+from headrace.sources.wiki import mediawiki
 from support.servers import mock_server
 
 START = int(time.time()) - 3600

@@ -7,11 +7,12 @@ import polars as pl
 import pytest
 
 from headrace.core.errors import InputError
+from headrace.engine import training
 from headrace.models import load
 from headrace.models.kinds import KINDS
 from headrace.storage import Store
 from headrace.storage.lineage import with_statuses
-from headrace.tasks import promote, rollback, training
+from headrace.tasks import promote, rollback
 from support import THEMES, blobs, rows_for, tickets, write
 
 

@@ -3,7 +3,18 @@ import tomllib
 
 from support import ROOT
 
-LAYERS = ["cli", "flows", "tasks", "reports", "models", "sources", "storage", "learners", "core"]
+LAYERS = [
+    "cli",
+    "flows",
+    "tasks",
+    "engine",
+    "reports",
+    "models",
+    "sources",
+    "storage",
+    "learners",
+    "core",
+]
 FILES = [path.relative_to(ROOT) for layer in LAYERS for path in (ROOT / layer).rglob("*.py")]
 
 

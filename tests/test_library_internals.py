@@ -13,8 +13,8 @@ from numba.extending import intrinsic
 
 from headrace.core.jit import array_data, helper
 from headrace.core.processes import scriptless_method
-from headrace.flows.prefect_internals import can_schedule
-from headrace.models.h2o_internals import client_restored, jar_path
+from headrace.flows.server.prefect_internals import can_schedule
+from headrace.models.h2o.internals import client_restored, jar_path
 from support import need, python
 
 

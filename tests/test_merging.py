@@ -5,9 +5,9 @@ import pytest
 from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
 
-from headrace.learners.clusters import Clusters, Options
-from headrace.learners.components import Components
+from headrace.learners.kmeans.clusters import Clusters, Options
 from headrace.learners.parts import Part, Parts
+from headrace.learners.pca.components import Components
 
 
 def merged(X, cuts, *settings):

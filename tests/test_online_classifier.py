@@ -7,9 +7,9 @@ from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.preprocessing import StandardScaler
 
 from headrace.learners import OnlineClassifier
-from headrace.learners.label_history import LabelHistory
-from headrace.learners.scaler import RunningScaler
-from headrace.learners.scores import BinaryScores, base_rate_loss
+from headrace.learners.linear.label_history import LabelHistory
+from headrace.learners.linear.scaler import RunningScaler
+from headrace.learners.linear.scores import BinaryScores, base_rate_loss
 
 
 def test_plain_sgd_equals_scikit_learns():

@@ -4,10 +4,12 @@ from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 from sklearn.decomposition import LatentDirichletAllocation
 
-from headrace.learners import OnlineLDA, lda, topic_chunk, topic_scores, topics
-from headrace.learners.gensim_topics import GensimHdp, GensimLda
-from headrace.learners.topic_count import choose_topic_count
-from headrace.learners.topics import Inference
+from headrace.learners import OnlineLDA
+from headrace.learners.lda import estimator as lda
+from headrace.learners.lda import topic_chunk, topic_scores, topics
+from headrace.learners.lda.gensim_topics import GensimHdp, GensimLda
+from headrace.learners.lda.topic_count import choose_topic_count
+from headrace.learners.lda.topics import Inference
 from headrace.storage.state_format import pack_state, unpack_state
 
 

@@ -17,10 +17,11 @@ import pytest
 
 from headrace.core.errors import InputError
 from headrace.models import load
-from headrace.sources import limits, parse_wide
-from headrace.sources.columns import Column
+from headrace.sources import limits
+from headrace.sources.columns.column import Column
 from headrace.sources.delivery import Layout, Piece
 from headrace.sources.download import download
+from headrace.sources.formats import parse_wide
 from headrace.sources.options import SourceOptions
 from headrace.sources.reader import group_pieces, read_chunk
 from headrace.storage import Store

@@ -13,7 +13,9 @@ import pytest
 from headrace.core.errors import HeadraceError, InputError
 from headrace.core.secrets import conceal, identity, reveal
 from headrace.models import load
-from headrace.sources import datasets, sql, web
+from headrace.sources import web
+from headrace.sources.files import datasets
+from headrace.sources.sql import reading as sql
 from headrace.storage import Store
 from support import customers
 from support.servers import mock_server

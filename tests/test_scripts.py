@@ -8,7 +8,7 @@ from support import tickets, write
 SCRIPT = """
 import multiprocessing
 from headrace.models.kinds import KINDS
-from headrace.tasks.steps import Steps
+from headrace.engine.steps import Steps
 
 print("started", flush=True)
 values = {"source": "t.csv", "topics": 3, "engine": "gensim", "workers": 2}

@@ -9,12 +9,12 @@ from alembic.migration import MigrationContext
 
 from headrace.cli.demo_data import generated_edits
 from headrace.core.errors import ConflictError, InputError, StoreError
+from headrace.engine.run import Run
+from headrace.engine.steps import Steps
 from headrace.models import load
 from headrace.models.edits.model import EditsModel
 from headrace.models.kinds import KINDS
 from headrace.storage import Store, state_format, tables, writing
-from headrace.tasks.run import Run
-from headrace.tasks.steps import Steps
 from support import write
 
 EDITS = generated_edits(2000)

@@ -6,7 +6,7 @@ from sklearn.metrics import adjusted_rand_score, silhouette_score
 from sklearn.preprocessing import StandardScaler
 
 from headrace.learners import StreamingKMeans
-from headrace.learners.cluster_count import Silhouettes
+from headrace.learners.kmeans.cluster_count import Silhouettes
 
 
 def inertia(X, centres):

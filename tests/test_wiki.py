@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 
 from headrace.core.errors import HeadraceError, InputError
+from headrace.engine import training
 from headrace.models import load
-from headrace.sources import mediawiki, web
-from headrace.tasks import training
+from headrace.sources import web
+from headrace.sources.wiki import mediawiki
 from support.manual import follow
 from support.servers import Editor, local_wiki
 

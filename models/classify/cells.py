@@ -9,7 +9,7 @@ import polars as pl
 from ...core.array import Array
 from ...core.jit import helper, kernel
 from ...learners.hashing import combine, hash_bytes, next_word
-from ...sources.arrays import lower_case_buffers
+from ...sources.columns.arrays import lower_case_buffers
 
 # A float's sign, exponent and first two bits of fraction: four bands for each doubling.
 _BAND_SHIFT = np.uint64(50)

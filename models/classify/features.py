@@ -8,10 +8,10 @@ import polars as pl
 from ...core.array import Array
 from ...core.errors import InputError, listed, shorten
 from ...core.types import Json
-from ...sources.arrays import list_column
-from ...sources.columns import Column
+from ...sources.columns.arrays import list_column
+from ...sources.columns.column import Column
+from ...sources.columns.preview import preview
 from ...sources.delivery import Piece
-from ...sources.preview import preview
 from ...sources.reader import Chunk
 from ..base import Built, Features
 from ..drift import Profile, words_in

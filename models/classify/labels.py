@@ -9,7 +9,7 @@ import polars as pl
 from ...core.array import Array
 from ...core.errors import InputError
 from ...core.types import State
-from ...sources.columns import fold_name
+from ...sources.columns.column import fold_name
 
 MAX_CLASSES = 1000
 BRACKETS = "[]"

@@ -11,10 +11,10 @@ from ...core.array import Array
 from ...core.progress import report_progress
 from ...core.threads import map_in_order
 from ...core.types import Json, State
-from ...learners.logistic import Logistic, Rows
-from ...learners.scaler import RunningScaler
-from ...learners.scores import mean_of
-from ...sources.arrays import list_buffers
+from ...learners.linear.logistic import Logistic, Rows
+from ...learners.linear.scaler import RunningScaler
+from ...learners.linear.scores import mean_of
+from ...sources.columns.arrays import list_buffers
 from ...sources.reader import Chunk
 from ..base import Built, Model
 from ..batches import Batches

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...core.array import Array
 from ...core.types import Json, State
-from ...learners.scores import BinaryScores, base_rate_loss, hit_rates, ratio
+from ...learners.linear.scores import BinaryScores, base_rate_loss, hit_rates, ratio
 from ..gate import LabelLosses
 from .labels import Label
 

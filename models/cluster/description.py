@@ -4,7 +4,7 @@ import numpy as np
 
 from ...core.array import Array
 from ...core.types import Json
-from ...learners.clusters import Clusters
+from ...learners.kmeans.clusters import Clusters
 
 _TELLING_COLUMNS = 4
 _LEAST_FOR_SHAPE = 30

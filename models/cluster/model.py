@@ -7,10 +7,10 @@ import polars as pl
 
 from ...core.array import Array
 from ...core.types import Json, State
-from ...learners.cluster_count import Silhouettes
-from ...learners.clusters import AUTO_RANGE, Clusters, Options
-from ...learners.components import Components
 from ...learners.identities import Identities, match_greedily, overlaps
+from ...learners.kmeans.cluster_count import Silhouettes
+from ...learners.kmeans.clusters import AUTO_RANGE, Clusters, Options
+from ...learners.pca.components import Components
 from ...sources.reader import Chunk
 from ..agreement import agreement
 from ..base import Built, Model

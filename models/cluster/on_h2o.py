@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ...learners.clusters import WORTH_MOVING, Clusters, Options
+from ...learners.kmeans.clusters import WORTH_MOVING, Clusters, Options
 from ..batches import Batches
-from ..h2o_session import h2o_session, units_for
+from ..h2o.session import h2o_session, units_for
 
 _INITS = {"k-means++": "PlusPlus", "random": "Random"}
 

@@ -6,9 +6,9 @@ import polars as pl
 
 from ...core.array import Array
 from ...core.errors import InputError, choices
-from ...sources.columns import Column, ColumnType, fold_name
+from ...sources.columns.column import Column, ColumnType, fold_name
+from ...sources.columns.values import without_point_zero
 from ...sources.reader import Chunk
-from ...sources.values import without_point_zero
 from .settings import LABELS
 
 # Each field's type, and its names in the Action API, EventStreams and Apache Druid's sample.

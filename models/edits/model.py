@@ -10,10 +10,10 @@ from ...core.array import Array
 from ...core.errors import InputError, choices
 from ...core.threads import map_in_order
 from ...core.types import Json, State
-from ...learners.logistic import Logistic, Rows
-from ...learners.scores import binary_losses
-from ...sources.arrays import row_hashes
-from ...sources.columns import Column
+from ...learners.linear.logistic import Logistic, Rows
+from ...learners.linear.scores import binary_losses
+from ...sources.columns.arrays import row_hashes
+from ...sources.columns.column import Column
 from ...sources.reader import Chunk
 from ..base import Built, Features, Model
 from ..batches import Batches

@@ -9,10 +9,10 @@ import polars as pl
 from ...core.array import Array
 from ...core.errors import shorten
 from ...core.types import State
-from ...learners.label_history import LabelHistory
-from ...learners.logistic import Logistic, Rows
-from ...learners.scaler import RunningScaler
-from ...sources.arrays import list_buffers, list_column, row_hashes
+from ...learners.linear.label_history import LabelHistory
+from ...learners.linear.logistic import Logistic, Rows
+from ...learners.linear.scaler import RunningScaler
+from ...sources.columns.arrays import list_buffers, list_column, row_hashes
 from ..explain import Namer
 from .settings import LABELS
 from .traits import HISTORIES, SLOT_BITS, hash_edits

@@ -6,7 +6,7 @@ import polars as pl
 from ...core.array import Array
 from ...core.errors import shorten
 from ...core.types import Json, State
-from ...learners.scores import BinaryScores, base_rate_loss, binary_losses, mean_of, ratio
+from ...learners.linear.scores import BinaryScores, base_rate_loss, binary_losses, mean_of, ratio
 from .settings import LABELS
 
 _SURPRISES_KEPT = 10

@@ -12,7 +12,7 @@ import polars as pl
 from ...core.array import Array
 from ...core.jit import helper, kernel
 from ...learners.hashing import combine, gap_width, hash_bytes, next_word
-from ...sources.arrays import utf8_buffers
+from ...sources.columns.arrays import utf8_buffers
 
 SLOT_BITS = 19
 

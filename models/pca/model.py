@@ -8,9 +8,9 @@ import polars as pl
 from ...core.array import Array
 from ...core.errors import InputError
 from ...core.types import Json, State
-from ...learners.components import MOST_SKETCHED, Components
-from ...learners.scores import ratio
-from ...sources.arrays import matrix_columns
+from ...learners.linear.scores import ratio
+from ...learners.pca.components import MOST_SKETCHED, Components
+from ...sources.columns.arrays import matrix_columns
 from ...sources.reader import Chunk
 from ..base import Built, Model
 from ..batches import Batches

@@ -6,11 +6,11 @@ import numpy as np
 
 from ...core.array import Array
 from ...core.types import State
-from ...learners.components import MOST_SKETCHED, Axes, count_to_keep, signed
-from ...learners.moments import floats
-from ...learners.scaler import RunningScaler, usable_scale
+from ...learners.linear.scaler import RunningScaler, usable_scale
+from ...learners.pca.components import MOST_SKETCHED, Axes, count_to_keep, signed
+from ...learners.pca.moments import floats
 from ..batches import Batches
-from ..h2o_session import h2o_session, units_for
+from ..h2o.session import h2o_session, units_for
 from ..numeric import number_blocks
 from .settings import PcaSettings
 

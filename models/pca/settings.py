@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from ..h2o_settings import H2oSettings
+from ..h2o.settings import H2oSettings
 from ..numeric_settings import NumericSettings
 
 

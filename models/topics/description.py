@@ -6,8 +6,8 @@ import polars as pl
 from ...core.array import Array
 from ...core.errors import shorten
 from ...core.types import Json
-from ...learners.topic_scores import top_words
-from ...learners.topics import Topics
+from ...learners.lda.topic_scores import top_words
+from ...learners.lda.topics import Topics
 from .features import EXCERPT
 
 # Sievert and Shirley's relevance: 1 ranks by weight in the topic, 0 by lift over the corpus.

@@ -10,10 +10,10 @@ import xxhash
 
 from ...core.errors import InputError, listed
 from ...core.types import Json
-from ...sources.arrays import list_column
-from ...sources.columns import Column, missing_column
+from ...sources.columns.arrays import list_column
+from ...sources.columns.column import Column, missing_column
+from ...sources.columns.preview import Preview, preview
 from ...sources.delivery import Piece
-from ...sources.preview import Preview, preview
 from ...sources.reader import Chunk
 from ..base import Built, Features
 from .cleaning import clean, wrappings

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from ...sources.arrays import list_buffers
+from ...sources.columns.arrays import list_buffers
 from ..gate import LEAST_ROWS, Objection
 
 if TYPE_CHECKING:

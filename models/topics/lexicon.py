@@ -10,7 +10,7 @@ from ...core.jit import kernel
 from ...core.types import State
 from ...learners.hashing import combine
 from ...learners.key_table import key_table, place_of
-from ...sources.arrays import list_buffers
+from ...sources.columns.arrays import list_buffers
 from ..batches import Batches
 from ..sample import array_to_frame, frame_to_array
 from .vocabulary import Vocabulary

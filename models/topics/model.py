@@ -11,17 +11,12 @@ from ...core.array import Array
 from ...core.errors import InputError
 from ...core.extras import need_gensim
 from ...core.types import Json, State
-from ...learners import topic_scores as scores
-from ...learners.gensim_topics import GensimHdp, GensimLda, as_lda_model
 from ...learners.identities import Identities, match_greedily
-from ...learners.topic_count import choose_topic_count
-from ...learners.topics import (
-    Inference,
-    RehearsingTopics,
-    Topics,
-    moved_rows,
-)
-from ...sources.arrays import list_column, matrix_columns
+from ...learners.lda import topic_scores as scores
+from ...learners.lda.gensim_topics import GensimHdp, GensimLda, as_lda_model
+from ...learners.lda.topic_count import choose_topic_count
+from ...learners.lda.topics import Inference, RehearsingTopics, Topics, moved_rows
+from ...sources.columns.arrays import list_column, matrix_columns
 from ...sources.reader import Chunk
 from ..agreement import agreement
 from ..base import Built, Model

@@ -7,7 +7,7 @@ import polars as pl
 
 from ...core.progress import report_progress
 from ...core.workers import Workers
-from ...learners.topics import RehearsingTopics, Settled, Settler, Topics, chunk_entries
+from ...learners.lda.topics import RehearsingTopics, Settled, Settler, Topics, chunk_entries
 from ..batches import Batches, Deal
 from .vocabulary import Vocabulary
 

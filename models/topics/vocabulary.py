@@ -10,7 +10,7 @@ from ...core.array import Array
 from ...core.jit import kernel, read_only
 from ...learners.hashing import combine
 from ...learners.key_table import key_table, numbers_of, place_of
-from ...sources.arrays import list_buffers
+from ...sources.columns.arrays import list_buffers
 
 
 class Vocabulary:

@@ -6,14 +6,14 @@ import sys
 import tempfile
 from pathlib import Path
 
+from headrace.engine import storing
+from headrace.engine.steps import Steps
 from headrace.models import load
 from headrace.models.kinds import KINDS
 from headrace.storage import Store
 from headrace.storage.state_format import FORMAT
 from headrace.storage.tables import REVISION
 from headrace.storage.upkeep import back_up
-from headrace.tasks import storing
-from headrace.tasks.steps import Steps
 from support import rows_for, write
 
 engine = {"engine": "h2o"} if sys.argv[1:] == ["h2o"] else {}

@@ -5,14 +5,14 @@ import os
 import signal
 import threading
 
+from headrace.engine import storing
+from headrace.engine.steps import Steps
 from headrace.models.kinds import KINDS
-from headrace.tasks import storing
-from headrace.tasks.steps import Steps
 
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
     [
-        "headrace.tasks.steps",
+        "headrace.engine.steps",
         "nltk",
         "sklearn.feature_extraction.text",
         "pyarrow",

@@ -9,7 +9,7 @@ from unittest.mock import patch
 from click.testing import CliRunner
 
 from headrace.cli.main import cli
-from headrace.tasks.steps import Steps
+from headrace.engine.steps import Steps
 
 from . import ROOT, write
 

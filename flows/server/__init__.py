@@ -1,0 +1,1 @@
+"""Starting, guarding and serving on a store's own Prefect server."""

@@ -1,0 +1,65 @@
+"""`headrace serve`: the server, the UI, and a runner for the deployments."""
+
+import asyncio
+import os
+import shlex
+import signal
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from ...core.own_process import SERVED
+from ...storage.workspace import Workspace
+from ..pipelines import read_project
+from .process import QUIET, Server, announcing, environment_without_prefect, secret_file
+
+
+def serve(project_file: Path, store: str | None, port: int, say: Callable[[str], None]) -> None:
+    """Runs until interrupted. It takes over this process's Prefect settings, so call it first."""
+    project = read_project(project_file, store)
+    workspace = Workspace(project.store)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with announcing(workspace) as announcement:
+        server = Server(workspace, port, is_private=False)
+        try:
+            _point_prefect_at(server)
+            from .supervisor import Supervisor
+
+            server.wait_until_ready()
+            announcement.write_text(server.address)
+            asyncio.run(
+                Supervisor(server, project_file, store, say).run(
+                    project, partial(_greeting, server)
+                )
+            )
+        finally:
+            server.stop()
+
+
+def _point_prefect_at(server: Server) -> None:
+    """Through the environment, which each run's process inherits."""
+    kept = environment_without_prefect()
+    os.environ.clear()
+    os.environ.update(
+        kept | QUIET | {SERVED: "1"},
+        PREFECT_HOME=str(server.home),
+        PREFECT_API_URL=f"{server.address}/api",
+        PREFECT_API_AUTH_STRING=server.secret,
+    )
+
+
+def _greeting(server: Server, deployments: list[str]) -> str:
+    listed = "".join(f"\n    {name}" for name in deployments)
+    return f"""Open the Prefect UI, already logged in:
+
+    {server.address}/enter#token={server.secret}
+
+Deployments:{listed}
+
+To start a run from another terminal:
+
+    export PREFECT_API_URL={server.address}/api DO_NOT_TRACK=1
+    export PREFECT_API_AUTH_STRING="$(cat {shlex.quote(str(secret_file(server.workspace)))})"
+    prefect deployment run {shlex.quote(deployments[0])}
+
+Stop with Ctrl-C."""

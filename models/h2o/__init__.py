@@ -1,0 +1,1 @@
+"""What the kinds that can learn on H2O share."""

@@ -1,0 +1,1 @@
+"""What a table's columns hold, and their cells as typed values."""

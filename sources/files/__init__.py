@@ -1,0 +1,1 @@
+"""Which files a source stands for, and which of their bytes a run must read."""

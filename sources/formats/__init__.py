@@ -1,0 +1,1 @@
+"""CSV, JSON, Parquet and the other formats, parsed into columns."""

@@ -1,0 +1,1 @@
+"""A wiki's feeds of recent changes."""
