@@ -1,131 +1,85 @@
-"""What the chain needs from a kind of model."""
+"""What the engine needs from a kind of model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
 
 import polars as pl
 
 from ..core.array import Array
-from ..core.types import Json, State
+from ..core.types import Json
 from ..core.workers import HERE
-from ..sources.columns.column import Column
-from ..sources.delivery import Piece
 from ..sources.reader import Chunk
-from .batches import Batches
+from .blocks import Blocks
 from .drift import Profile
+from .encoders.base import Encoder
 from .gate import Objection
-from .sample import Sample
-
-_FRESH_ROWS = 1000
+from .samples import Samples
 
 
-class Built(NamedTuple):
-    """A row of features, or of predictions, for each row of a chunk."""
+class Predictions(NamedTuple):
+    """A row for each row of a chunk."""
 
     frame: pl.DataFrame
     # Which rows concern the model, if not all.
-    kept: Array | None = None
-    # Facts about the batch as a whole, such as how its words are spelled.
-    side: pl.DataFrame | None = None
-
-
-class Features(ABC):
-    """Turns rows into a learner's input. It learns nothing, so it can run on many threads.
-
-    `schema` holds what the first run decided about the columns.
-    """
-
-    # The column that a lone sentence stands for, if the model needs no other.
-    text_column: str | None = None
-
-    def __init__(self, settings: Any, schema: Json) -> None:
-        self.settings = settings
-        self.schema = schema
-
-    @classmethod
-    def infer(cls, settings: Any, pieces: Sequence[Piece], notes: list[str]) -> Json:
-        """Decide the schema from a first run's rows, and say what was decided."""
-        return {}
-
-    @abstractmethod
-    def columns(self, training: bool) -> list[Column]: ...
-
-    @abstractmethod
-    def build(self, chunk: Chunk, training: bool) -> Built:
-        """It may add to `chunk.problems`."""
-
-    def profile(self, batch: pl.DataFrame) -> Profile:
-        """Rows of features as columns that can be compared for drift; by default, none."""
-        return Profile()
-
-    @property
-    def id_column(self) -> str | None:
-        """The column that `predict` copies to its output."""
-        return self.settings.id or self.schema.get("id")
+    concerns: Array | None = None
 
 
 class Model(ABC):
-    """A learner's state, with the tally of the run that made it."""
+    """A learner's state, with the scores of the run that made it. It holds no rows."""
 
-    features_class: ClassVar[type[Features]]
+    encoder_class: ClassVar[type[Encoder]]
 
-    def __init__(self, features: Any, state: State | None) -> None:
-        self.features = features
-        self.settings = features.settings
-        self.sample = Sample(self.settings.seed, state["sample"] if state else None)
-        # Of the latest run alone.
-        self.fresh = Sample(self.settings.seed, state["fresh"] if state else None)
+    def __init__(self, encoder: Any, state: Any) -> None:
+        self.encoder = encoder
+        self.settings = encoder.settings
         # Ids below this were given out by some version, perhaps not this one's forebear.
         self.first_free_id = 0
         self.workers = HERE
-        # For an engine that must fit afresh: all the rows that have been learned.
-        self.kept_rows: list[Batches] = []
 
-    def begin_run(self) -> None:
-        """Clear the tally."""
-        self.fresh = Sample(self.settings.seed, None)
+    def begin_run(self) -> None:  # noqa: B027 - some kinds have nothing to clear
+        """Clear the scores and events of the run before."""
 
-    def remember(
-        self, batch: pl.DataFrame, size: int, groups: tuple[str, int] | None = None
-    ) -> None:
-        """Offer rows to the samples."""
-        self.sample.add(batch, size, groups)
-        self.fresh.add(batch, min(size // 2, _FRESH_ROWS))
+    def inherit(self, live: Any) -> None:  # noqa: B027 - some kinds have no meaning to keep
+        """Called on an empty model that will learn all the rows again, in place of `live`.
 
-    def remember_parts(self, parts: list[Batches], size: int) -> None:
-        self.sample.add_parts(parts, size, self.workers)
-        self.fresh.add_parts(parts, min(size // 2, _FRESH_ROWS), self.workers)
+        Take over what keeps the meaning (ids, signs, the order of classes), and no row's part.
+        """
+
+    @property
+    def can_unlearn(self) -> bool:
+        return False
+
+    def unlearn(self, blocks: Blocks) -> None:
+        """Take rows out exactly, as if they had never been learned."""
+        raise NotImplementedError
 
     @abstractmethod
-    def learn(self, batches: Batches, live: Any) -> int:
-        """Score and learn one slice of a run, and return the count of rows learned.
+    def learn(self, blocks: Blocks, samples: Samples, live: Any) -> None:
+        """Score and learn one slice of a run. After `unlearn`, it may have no rows.
 
-        `batches` can be read many times. `live` is the live version, if any, and stays frozen.
+        `blocks` can be read many times. `live` is the live version, if any, and stays frozen.
         """
 
     @abstractmethod
-    def metrics(self) -> Json:
+    def metrics(self, samples: Samples) -> Json:
         """The run's scores."""
 
     @abstractmethod
-    def describe(self) -> Json:
+    def describe(self, samples: Samples) -> Json:
         """What the model has learned, for people."""
 
     @abstractmethod
-    def predict(self, chunk: Chunk, explain: bool) -> Built:
-        """A row of predictions for each row. It must change nothing, as it runs on many threads."""
+    def predict(self, chunk: Chunk, explain: bool) -> Predictions:
+        """It must change nothing, as it runs on many threads."""
 
-    def profile(self, batch: pl.DataFrame) -> Profile:
-        profile: Profile = self.features.profile(batch)
+    def profile(self, block: pl.DataFrame) -> Profile:
+        profile: Profile = self.encoder.profile(block)
         return profile
 
-    def objection(self, live: Any) -> Objection | None:
+    def objection(self, live: Any, samples: Samples) -> Objection | None:
         """Why this candidate should not take the live version's place, if there is a reason."""
         return None
-
-    def accept_change(self) -> None:  # noqa: B027 - most kinds have nothing to do
-        """Called before learning rows that the gate had objected to."""
 
     @abstractmethod
     def arrays(self) -> dict[str, Array]:
@@ -135,5 +89,5 @@ class Model(ABC):
         """The same model as an object of scikit-learn or gensim, if one fits."""
         return None
 
-    def to_state(self) -> State:
-        return {"sample": self.sample.to_state(), "fresh": self.fresh.to_state()}
+    @abstractmethod
+    def to_state(self) -> Mapping[str, Any]: ...

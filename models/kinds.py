@@ -12,9 +12,9 @@ from ..core.errors import InputError, choices
 from .classify.settings import ClassifySettings
 from .cluster.settings import ClusterSettings
 from .edits.settings import EditsSettings
+from .encoders.text.nltk_internals import import_nltk_lightly
 from .pca.settings import PcaSettings
 from .settings import Settings
-from .topics.nltk_internals import import_nltk_lightly
 from .topics.settings import TopicsSettings
 
 if TYPE_CHECKING:

@@ -53,7 +53,7 @@ def test_nltks_wordnet_filemap():
 def test_nltk_imports_and_stems_without_scikit_learn_which_still_imports_afterwards():
     code = """
 import sys
-from headrace.models.topics.nltk_internals import import_nltk_lightly
+from headrace.models.encoders.text.nltk_internals import import_nltk_lightly
 import_nltk_lightly()
 print(sys.modules["nltk"].SnowballStemmer("english").stem("cables"))
 print(*{"sklearn", "scipy.stats"} & sys.modules.keys())

@@ -13,7 +13,7 @@ from headrace.core.errors import InputError
 from headrace.models import load
 from headrace.models.agreement import agreement
 from headrace.models.topics import lexicon, stemming
-from headrace.models.topics.cleaning import clean
+from headrace.models.encoders.text.cleaning import clean
 from headrace.models.topics.timeline import shares_over_time
 from headrace.models.topics.view import _timeline
 from headrace.storage import Store

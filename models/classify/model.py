@@ -18,10 +18,10 @@ from ...sources.columns.arrays import list_buffers
 from ...sources.reader import Chunk
 from ..base import Built, Model
 from ..batches import Batches
+from ..encoders.table.cells import count_documents, weigh
+from ..encoders.table.encoder import TableFeatures
 from ..explain import drivers, strongest_features
 from ..gate import LabelLosses, Objection, older_rows, wrong_labels
-from .cells import count_documents, weigh
-from .features import TableFeatures
 from .labels import Label
 from .tally import LabelTally, known_class_losses
 

@@ -18,9 +18,9 @@ from ...sources.reader import Chunk
 from ..base import Built, Features, Model
 from ..batches import Batches
 from ..drift import Profile, words_in
+from ..encoders.edits.fields import edit_columns, ignored_fields, read_edits
 from ..explain import drivers, strongest_features
 from ..gate import LabelLosses, Objection, older_rows, wrong_labels
-from .fields import edit_columns, ignored_fields, read_edits
 from .recipes import RECIPES
 from .settings import LABELS, EditsSettings
 from .tally import Tally

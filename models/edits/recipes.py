@@ -13,9 +13,9 @@ from ...learners.linear.label_history import LabelHistory
 from ...learners.linear.logistic import Logistic, Rows
 from ...learners.linear.scaler import RunningScaler
 from ...sources.columns.arrays import list_buffers, list_column, row_hashes
+from ..encoders.edits.traits import HISTORIES, SLOT_BITS, hash_edits
 from ..explain import Namer
 from .settings import LABELS
-from .traits import HISTORIES, SLOT_BITS, hash_edits
 
 
 class Recipe(ABC):

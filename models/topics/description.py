@@ -8,7 +8,7 @@ from ...core.errors import shorten
 from ...core.types import Json
 from ...learners.lda.topic_scores import top_words
 from ...learners.lda.topics import Topics
-from .features import EXCERPT
+from ..encoders.text.encoder import EXCERPT
 
 # Sievert and Shirley's relevance: 1 ranks by weight in the topic, 0 by lift over the corpus.
 _RELEVANCE = 0.4

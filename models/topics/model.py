@@ -22,10 +22,10 @@ from ..agreement import agreement
 from ..base import Built, Model
 from ..batches import Batches
 from ..drift import Profile
+from ..encoders.text.encoder import TextFeatures
 from ..gate import Objection
 from ..sample import array_to_frame, frame_to_array, sample_rows
 from .description import describe_topics
-from .features import TextFeatures
 from .junk import junk_objection
 from .lexicon import Lexicon, pruning_limits
 from .rounds import Rounds

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.array import Array
-from ...core.jit import kernel
-from ...learners.key_table import place_of
+from ....core.array import Array
+from ....core.jit import kernel
+from ....learners.key_table import place_of
 
 # Stands between words that something other than white space or a hyphen parts.
 BREAK = -1

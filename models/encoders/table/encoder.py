@@ -5,21 +5,21 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from ...core.array import Array
-from ...core.errors import InputError, listed, shorten
-from ...core.types import Json
-from ...sources.columns.arrays import list_column
-from ...sources.columns.column import Column
-from ...sources.columns.preview import preview
-from ...sources.delivery import Piece
-from ...sources.reader import Chunk
-from ..base import Built, Features
-from ..drift import Profile, words_in
-from ..explain import Namer
-from ..sample import sample_rows
+from ....core.array import Array
+from ....core.errors import InputError, listed, shorten
+from ....core.types import Json
+from ....sources.columns.arrays import list_column
+from ....sources.columns.column import Column
+from ....sources.columns.preview import preview
+from ....sources.delivery import Piece
+from ....sources.reader import Chunk
+from ...base import Built, Features
+from ...classify.labels import MAX_CLASSES, class_key, find_separator, tidy_labels, too_many_classes
+from ...classify.settings import ClassifySettings
+from ...drift import Profile, words_in
+from ...explain import Namer
+from ...sample import sample_rows
 from .cells import Hashed, band_of, hash_cells
-from .labels import MAX_CLASSES, class_key, find_separator, tidy_labels, too_many_classes
-from .settings import ClassifySettings
 from .spellings import spellings_of
 
 # Up to this many number columns also get a weight for each band of values, to fit curves.

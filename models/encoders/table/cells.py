@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ...core.array import Array
-from ...core.jit import helper, kernel
-from ...learners.hashing import combine, hash_bytes, next_word
-from ...sources.columns.arrays import lower_case_buffers
+from ....core.array import Array
+from ....core.jit import helper, kernel
+from ....learners.hashing import combine, hash_bytes, next_word
+from ....sources.columns.arrays import lower_case_buffers
 
 # A float's sign, exponent and first two bits of fraction: four bands for each doubling.
 _BAND_SHIFT = np.uint64(50)

@@ -8,16 +8,16 @@ import numpy as np
 import polars as pl
 import xxhash
 
-from ...core.errors import InputError, listed
-from ...core.types import Json
-from ...sources.columns.arrays import list_column
-from ...sources.columns.column import Column, missing_column
-from ...sources.columns.preview import Preview, preview
-from ...sources.delivery import Piece
-from ...sources.reader import Chunk
-from ..base import Built, Features
+from ....core.errors import InputError, listed
+from ....core.types import Json
+from ....sources.columns.arrays import list_column
+from ....sources.columns.column import Column, missing_column
+from ....sources.columns.preview import Preview, preview
+from ....sources.delivery import Piece
+from ....sources.reader import Chunk
+from ...base import Built, Features
+from ...topics.settings import TopicsSettings
 from .cleaning import clean, wrappings
-from .settings import TopicsSettings
 from .stemming import stop_words_of, term_rule, words_of
 from .words import BREAK
 

@@ -4,12 +4,12 @@ from collections.abc import Collection
 
 import polars as pl
 
-from ...core.array import Array
-from ...core.errors import InputError, choices
-from ...sources.columns.column import Column, ColumnType, fold_name
-from ...sources.columns.values import without_point_zero
-from ...sources.reader import Chunk
-from .settings import LABELS
+from ....core.array import Array
+from ....core.errors import InputError, choices
+from ....sources.columns.column import Column, ColumnType, fold_name
+from ....sources.columns.values import without_point_zero
+from ....sources.reader import Chunk
+from ...edits.settings import LABELS
 
 # Each field's type, and its names in the Action API, EventStreams and Apache Druid's sample.
 _FIELDS: dict[str, tuple[ColumnType, tuple[str, ...]]] = {

@@ -8,9 +8,9 @@ from itertools import islice
 
 import polars as pl
 
-from ...core.types import Json
-from ...sources.columns.arrays import as_text
-from ...sources.columns.values import FLAG_WORDS
+from ....core.types import Json
+from ....sources.columns.arrays import as_text
+from ....sources.columns.values import FLAG_WORDS
 
 _MOST_SPELLINGS = 500
 # Those that people use of the words that `pandas.read_csv` takes for an empty cell.

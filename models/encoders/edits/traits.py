@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ...core.array import Array
-from ...core.jit import helper, kernel
-from ...learners.hashing import combine, gap_width, hash_bytes, next_word
-from ...sources.columns.arrays import utf8_buffers
+from ....core.array import Array
+from ....core.jit import helper, kernel
+from ....learners.hashing import combine, gap_width, hash_bytes, next_word
+from ....sources.columns.arrays import utf8_buffers
 
 SLOT_BITS = 19
 

@@ -15,7 +15,7 @@ _ROUND_BYTES = 32 << 20
 
 
 @dataclass(frozen=True)
-class Batches:
+class Blocks:
     """Arrow files named 0, 1, 2 and so on in a folder, and the rows in each."""
 
     folder: str
@@ -30,12 +30,12 @@ class Batches:
     def path(self, number: int) -> Path:
         return Path(self.folder, str(number))
 
-    def parts(self, most: int) -> list[Batches]:
+    def parts(self, most: int) -> list[Blocks]:
         """Runs of batches with about as many bytes each. None is empty."""
         sizes, ends = np.array(self.sizes), np.cumsum(weights := self._bytes())
         places = (ends - weights // 2 - 1) * most // ends[-1]
         return [
-            Batches(
+            Blocks(
                 self.folder, tuple((sizes * is_own).tolist()), int(sizes[: is_own.argmax()].sum())
             )
             for is_own in places == np.unique(places[sizes > 0])[:, None]
@@ -69,7 +69,7 @@ class Batches:
         So a sorted source reads like a shuffled one. Within a round, rows keep their order.
         """
         rounds = min(-(-int(self._bytes().sum()) // _ROUND_BYTES), self.rows)
-        deal = Deal(columns, rounds, int(random.integers(2**32)))
+        deal = RoundSampler(columns, rounds, int(random.integers(2**32)))
         return filter(len, (deal.rows(range(turn, turn + 1), self) for turn in range(rounds)))
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
@@ -82,14 +82,14 @@ class Batches:
 
 
 @dataclass(frozen=True)
-class Deal:
+class RoundSampler:
     """Gives each round one row from each stretch of `rounds` rows."""
 
     columns: list[str]
     rounds: int
     seed: int
 
-    def rows(self, turns: range, batches: Batches) -> pl.DataFrame:
+    def rows(self, turns: range, batches: Blocks) -> pl.DataFrame:
         dealt = []
         for number in np.flatnonzero(batches.sizes).tolist():
             batch = batches.read(number, self.columns)

@@ -5,7 +5,7 @@ import io
 
 import nltk
 
-from ...core.errors import InputError
+from ....core.errors import InputError
 from .nltk_internals import open_verbs
 
 

@@ -6,7 +6,7 @@ from functools import cache
 
 import polars as pl
 
-from ...sources.columns.arrays import utf8_buffers
+from ....sources.columns.arrays import utf8_buffers
 from .words import Words, split_words
 
 # What gensim's list has beyond scikit-learn's.

@@ -1,0 +1,1 @@
+"""Wiki edits as hashed features."""

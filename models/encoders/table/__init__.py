@@ -1,0 +1,1 @@
+"""A table's numbers, categories and texts as hashed features."""
