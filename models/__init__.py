@@ -1,4 +1,4 @@
-"""A kind of model is its settings, features, learner and metrics. `load` opens a stored one."""
+"""A kind is its settings, encoder, learner, scores and view. `load` opens a stored one."""
 
 from typing import TYPE_CHECKING
 

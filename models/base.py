@@ -13,7 +13,7 @@ from ..sources.reader import Chunk
 from .blocks import Blocks
 from .drift import Profile
 from .encoders.base import Encoder
-from .gate import Objection
+from .gate import Objection, corrected_units
 from .samples import Samples
 
 
@@ -74,12 +74,18 @@ class Model(ABC):
         """It must change nothing, as it runs on many threads."""
 
     def profile(self, block: pl.DataFrame) -> Profile:
-        profile: Profile = self.encoder.profile(block)
+        profile: Profile = self.encoder.profile(self.encoder.joined(block))
         return profile
 
     def objection(self, live: Any, samples: Samples) -> Objection | None:
-        """Why this candidate should not take the live version's place, if there is a reason."""
-        return None
+        """Why this candidate should not take the live version's place, if there is a reason.
+
+        By default: changed rows have a column in other units.
+        """
+        if not samples.n_changed:
+            return None
+        rows = (samples.trusted, samples.replaced, samples.changed)
+        return corrected_units(*(self.profile(each).numbers for each in rows))
 
     @abstractmethod
     def arrays(self) -> dict[str, Array]:

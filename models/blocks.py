@@ -1,4 +1,4 @@
-"""Preprocessed rows, kept on disk so that memory holds one batch at a time."""
+"""Encoded rows, kept on disk so that memory holds one block at a time."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -31,7 +31,9 @@ class Blocks:
         return Path(self.folder, str(number))
 
     def parts(self, most: int) -> list[Blocks]:
-        """Runs of batches with about as many bytes each. None is empty."""
+        """Runs of blocks with about as many bytes each. None is empty."""
+        if not self.rows:
+            return []
         sizes, ends = np.array(self.sizes), np.cumsum(weights := self._bytes())
         places = (ends - weights // 2 - 1) * most // ends[-1]
         return [
@@ -59,18 +61,18 @@ class Blocks:
             )
 
     def shuffled(self, random: np.random.Generator, columns: list[str]) -> Iterator[pl.DataFrame]:
-        """The batches in random order."""
+        """The blocks in random order."""
         for number in random.permutation(np.flatnonzero(self.sizes)):
             yield self.read(number, columns)
 
     def mixed(self, random: np.random.Generator, columns: list[str]) -> Iterator[pl.DataFrame]:
-        """Every row once, in rounds that each draw evenly from all the batches.
+        """Every row once, in rounds that each draw evenly from all the blocks.
 
         So a sorted source reads like a shuffled one. Within a round, rows keep their order.
         """
         rounds = min(-(-int(self._bytes().sum()) // _ROUND_BYTES), self.rows)
-        deal = RoundSampler(columns, rounds, int(random.integers(2**32)))
-        return filter(len, (deal.rows(range(turn, turn + 1), self) for turn in range(rounds)))
+        sampler = RoundSampler(columns, rounds, int(random.integers(2**32)))
+        return filter(len, (sampler.rows(range(turn, turn + 1), self) for turn in range(rounds)))
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         done = 0
@@ -89,16 +91,16 @@ class RoundSampler:
     rounds: int
     seed: int
 
-    def rows(self, turns: range, batches: Blocks) -> pl.DataFrame:
-        dealt = []
-        for number in np.flatnonzero(batches.sizes).tolist():
-            batch = batches.read(number, self.columns)
+    def rows(self, turns: range, blocks: Blocks) -> pl.DataFrame:
+        picked = []
+        for number in np.flatnonzero(blocks.sizes).tolist():
+            block = blocks.read(number, self.columns)
             if len(turns) < self.rounds:
-                starts = np.arange(0, batch.height, self.rounds)[:, None]
+                starts = np.arange(0, block.height, self.rounds)[:, None]
                 # A random offset in each stretch defeats any pattern.
                 random = np.random.default_rng([self.seed, number])
                 offsets = random.integers(self.rounds, size=starts.shape) + np.array(turns)
                 picks = starts + offsets % self.rounds
-                batch = batch[picks[picks < batch.height]]
-            dealt.append(batch)
-        return pl.concat(dealt, rechunk=True)
+                block = block[picks[picks < block.height]]
+            picked.append(block)
+        return pl.concat(picked, rechunk=True)

@@ -3,15 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from ..core.array import Array
 from .drift import distribution_gap, is_beyond_chance
+from .samples import Samples
 
 # Fewer rows than this, old or new, prove nothing.
 LEAST_ROWS = 20
 # A difference must be this many standard errors to count.
-_ERRORS = 3
+STANDARD_ERRORS = 3
 
 
 class Objection(NamedTuple):
@@ -25,11 +25,14 @@ def clearly_above(values: Array, bar: Array | float) -> bool:
     """Whether the mean is above the bar's by more than noise. NaN is left out."""
     gaps = (values - bar)[np.isfinite(values - bar)]
     gaps = gaps / (np.abs(gaps).max(initial=0) or 1)  # or their squares might overflow
-    return len(gaps) >= LEAST_ROWS and bool(gaps.mean() > _ERRORS * gaps.std() / np.sqrt(len(gaps)))
+    return len(gaps) >= LEAST_ROWS and bool(
+        gaps.mean() > STANDARD_ERRORS * gaps.std() / np.sqrt(len(gaps))
+    )
 
 
-def older_rows(sample: pl.DataFrame, last_run: pl.DataFrame) -> pl.DataFrame:
-    return pl.concat([sample.head(3000), last_run], how="diagonal_relaxed")
+def changed_share(samples: Samples) -> float:
+    """Of the rows that the live version had."""
+    return samples.n_changed / max(1, samples.n_changed, samples.n_current - samples.n_new)
 
 
 def switched_units(before: dict[str, Array], now: dict[str, Array]) -> Objection | None:
@@ -39,7 +42,7 @@ def switched_units(before: dict[str, Array], now: dict[str, Array]) -> Objection
     """
     moved, switched = 0, []
     for name, values in now.items():
-        old, new = (each[~np.isnan(each) & (each != 0)] for each in (before[name], values))
+        old, new = _telling(before[name]), _telling(values)
         if min(len(old), len(new)) < LEAST_ROWS:
             continue
         gap = distribution_gap(old, new)
@@ -63,42 +66,42 @@ def switched_units(before: dict[str, Array], now: dict[str, Array]) -> Objection
     return Objection(f"units of {name}", reason)
 
 
-class LabelLosses(NamedTuple):
-    """Log losses on the same rows; NaN where a row has no label that the live version knows."""
+def corrected_units(
+    trusted: dict[str, Array], replaced: dict[str, Array], changed: dict[str, Array]
+) -> Objection | None:
+    """Known rows came again in other units, which did not bring them nearer to the other rows."""
 
-    live: Array
-    candidate: Array
-    base_rate: Array
+    def gap(values: Array, others: Array) -> float:
+        values, others = _telling(values), _telling(others)
+        return distribution_gap(others, values) if len(values) else 0.0
+
+    before, suspects = {}, {}
+    for name, values in changed.items():
+        others, old = trusted[name], replaced[name]
+        before[name] = old if len(old) >= LEAST_ROWS else others
+        if len(_telling(others)) < LEAST_ROWS or gap(values, others) > gap(old, others):
+            suspects[name] = values
+    return switched_units(before, suspects)
 
 
-def wrong_labels(name: str, old: LabelLosses, new: LabelLosses) -> Objection | None:
-    if clearly_above(new.live, 1.5 * new.base_rate + 0.1) and clearly_above(
-        old.base_rate, old.live
-    ):
-        live, base = np.nanmean(new.live), np.nanmean(new.base_rate)
-        reason = (
-            f'The new rows\' "{name}" contradicts what was learned: the live version has a '
-            f"log loss of {live:.2f} on them, where guessing has {base:.2f}."
-        )
-        return Objection("labels", reason)
-    edge = max(0.0, float(np.nan_to_num(old.base_rate - old.live).mean()))
-    if clearly_above(old.candidate, old.live + edge / 2 + 0.1):
-        before, after = np.nanmean(old.live), np.nanmean(old.candidate)
-        return Objection(
-            "labels",
-            f'On older rows, the log loss of "{name}" rose from {before:.2f} to {after:.2f}.',
-        )
-    return None
+def _telling(values: Array) -> Array:
+    """Those that a change of units would change."""
+    telling: Array = values[~np.isnan(values) & (values != 0)]
+    return telling
 
 
 def spoiled_fit(
-    what: str, live_on_old: Array, on_old: Array, on_new: Array, usual: float
+    what: str, live_on_old: Array, on_old: Array, on_run: dict[str, Array], usual: float
 ) -> Objection | None:
-    """The candidate fits older rows worse, and has not even made sense of the new ones."""
-    if clearly_above(on_old, 1.2 * live_on_old) and clearly_above(on_new, 10 * usual):
-        reason = (
-            f"On older rows the {what} rose from {live_on_old.mean():.4g} to {on_old.mean():.4g}, and "
-            f"on the new rows it is {on_new.mean():.4g} even after learning them."
-        )
-        return Objection("fit", reason)
+    """The candidate fits older rows worse, and has not even made sense of the run's.
+
+    `on_run` has the errors of the "new" rows and of the "changed" ones.
+    """
+    for rows, errors in on_run.items():
+        if clearly_above(on_old, 1.2 * live_on_old) and clearly_above(errors, 10 * usual):
+            reason = (
+                f"On older rows the {what} rose from {live_on_old.mean():.4g} to {on_old.mean():.4g}"
+                f", and on the {rows} rows it is {errors.mean():.4g} even after learning them."
+            )
+            return Objection("fit", reason)
     return None

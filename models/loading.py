@@ -28,6 +28,7 @@ from ..storage.state_format import unpack_state
 from .base import Model
 from .kinds import find_kind
 from .settings import Settings
+from .upgrade import upgrade
 
 # Rows of a data frame are predicted this many cells at a time.
 _CELLS_PER_BLOCK = 1 << 21
@@ -36,7 +37,7 @@ _CELLS_PER_BLOCK = 1 << 21
 def restore(settings: Settings, schema: Json, data: bytes | None) -> Model:
     """A model from its packed state; with none, one that has learned nothing."""
     model = find_kind(settings.kind).model
-    return model(model.features_class(settings, schema), unpack_state(data) if data else None)
+    return model(model.encoder_class(settings, schema), unpack_state(data) if data else None)
 
 
 def load(
@@ -50,6 +51,7 @@ def load(
     settings_class = find_kind(head.kind).settings
     settings_class.refuse_newer(info["settings"])
     settings = settings_class.parse(info["settings"])
+    snapshot = upgrade(settings, snapshot).snapshot
     return LoadedModel(restore(settings, snapshot.schema, snapshot.data), info)
 
 
@@ -77,14 +79,14 @@ class LoadedModel:
     def __init__(self, model: Model, info: Json) -> None:
         self.model = model
         self.info = info
-        features = model.features
-        self._id = features.id_column
-        self._decimals: Json = features.schema.get("decimals", {})
+        encoder = model.encoder
+        self._ids: list[str] = encoder.id_columns
+        self._decimals: Json = encoder.schema["decimals"]
         # A data frame's ids keep their own type.
-        self._frame_columns: list[Column] = features.columns(training=False)
-        self._columns = list(self._frame_columns)
-        if self._id and all(column.name != self._id for column in self._columns):
-            self._columns.append(Column(self._id, "text", optional=True))
+        self._frame_columns: list[Column] = encoder.columns(training=False)
+        read = {column.name for column in self._frame_columns}
+        ids = [Column(name, "text", optional=True) for name in self._ids if name not in read]
+        self._columns = self._frame_columns + ids
 
     def __repr__(self) -> str:
         return f"<{self.info['kind']} model {self.info['name']!r}, version {self.info['version']}>"
@@ -115,8 +117,7 @@ class LoadedModel:
             block = frame.slice(start, step)
             parsed = Parsed(block, np.arange(start, start + block.height), {})
             chunk = typed_chunk(parsed, self._frame_columns, (), decimal)
-            ids = block.get_column(self._id) if self._id in block.columns else None
-            result, kept = self._predict(chunk, explain, ids)
+            result, kept = self._predict(chunk, explain, block)
             rows = chunk.lines if kept is None else chunk.lines[kept]
             return result, rows, [(start + row, why) for row, why in chunk.problems.items()]
 
@@ -147,7 +148,7 @@ class LoadedModel:
         )
         with TemporaryDirectory(prefix="headrace-") as scratch:
             delivery = download(wanted, Path(scratch))
-            pieces = [piece for part in delivery.slices for piece in part.pieces]
+            pieces = delivery.pieces
             for note in delivery.notes:
                 warnings.warn(note, stacklevel=2)
             if not pieces:
@@ -157,18 +158,16 @@ class LoadedModel:
 
     def _predict_group(self, explain: bool, pieces: Any) -> tuple[pl.DataFrame, list[Json]]:
         chunk = read_chunk(pieces, self._columns)
-        ids = chunk.frame[self._id] if self._id in chunk.frame.columns else None
-        return self._predict(chunk, explain, ids)[0], chunk.rejects()
+        return self._predict(chunk, explain, chunk.frame)[0], chunk.rejects()
 
     def _predict(
-        self, chunk: Chunk, explain: bool, ids: pl.Series | None
+        self, chunk: Chunk, explain: bool, source: pl.DataFrame
     ) -> tuple[pl.DataFrame, Any]:
-        result, kept, _ = self.model.predict(chunk, explain)
+        result, kept = self.model.predict(chunk, explain)
         if chunk.problems:
             good = chunk.good()
             result = result.select(pl.when(pl.lit(pl.Series(good))).then(pl.all()).name.keep())
             kept = None if kept is None else kept | ~good
-        if ids is not None:
-            others = [name for name in result.columns if name != self._id]
-            result = result[others].insert_column(0, ids)
+        if ids := [source[name] for name in self._ids if name in source.columns]:
+            result = pl.DataFrame([*ids, *result.drop([cells.name for cells in ids], strict=False)])
         return (result if kept is None else result.filter(kept)), kept

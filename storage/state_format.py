@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections.abc import Mapping
 from compression import zstd
 from typing import Any
 
@@ -12,11 +13,12 @@ from ..core.errors import StoreError
 from ..core.threads import thread_count
 from ..core.types import State
 
-FORMAT = 1
+# `models/upgrade.py` brings earlier formats up to this one.
+FORMAT = 2
 _ARRAY = "$array"
 
 
-def pack_state(state: State) -> bytes:
+def pack_state(state: Mapping[str, Any]) -> bytes:
     arrays: dict[str, Array] = {}
 
     def set_aside(value: object) -> dict[str, str]:

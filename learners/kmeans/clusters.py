@@ -1,16 +1,20 @@
 """K-means on a summary of every row seen."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import TypedDict
 
 import numpy as np
 
 from ...core.array import Array
-from ...core.types import Json, State
+from ...core.types import Json
+from ..identities import overlaps
 from ..parts import Part, Parts
 from ..pca.components import Axes
+from .cells import Cells
 from .cluster_count import choose_k
-from .row_summary import RowSummary
+from .row_summary import RowSummary, RowSummaryState
 from .weighted_kmeans import Fit, Points, group_means, nearest
 
 METHODS = ("summary", "full", "minibatch")
@@ -64,31 +68,73 @@ class Options:
     seed: int = 0
 
 
+class ClustersState(TypedDict):
+    summary: RowSummaryState
+    centres: Array
+    sizes: Array
+    inertia: float
+    choice: Json
+    # The fields of `Space`.
+    space: tuple[Array, Array, Array | None]
+
+
 class Clusters:
     """`centres` are in the columns' own units, and keep their places where they can."""
 
-    def __init__(self, width: int, options: Options, state: State | None = None) -> None:
+    def __init__(self, width: int, options: Options, state: ClustersState | None = None) -> None:
         self._options = options
-        state = state or {}
         self.summary = RowSummary(
-            width, options.is_scaled, options.half_life, options.seed, state.get("summary")
+            width,
+            options.is_scaled,
+            options.half_life,
+            options.seed,
+            state["summary"] if state else None,
         )
-        self.centres: Array = state.get("centres", np.zeros((0, width)))
-        self.sizes: Array = state.get("sizes", np.zeros(0))
-        self.inertia: float = state.get("inertia", 0.0)
-        self.choice: Json = state.get("choice", {})
-        self.space = Space(*state.get("space", (np.zeros(width), np.ones(width))))
+        self.centres = state["centres"] if state else np.zeros((0, width))
+        self.sizes = state["sizes"] if state else np.zeros(0)
+        self.inertia = state["inertia"] if state else 0.0
+        self.choice = state["choice"] if state else {}
+        self.space = Space(*state["space"]) if state else Space(np.zeros(width), np.ones(width))
+        self._inherited: Cells | None = None
 
-    def summarise(self, parts: Parts, axes: Axes | None = None) -> None:
-        """Take in rows, and leave the centres as they are."""
+    def start_from(self, other: Clusters) -> None:
+        """Before any rows: take the other's centres as a start, and none of its rows."""
+        self.centres, self.space, self._inherited = other.centres, other.space, other.summary.cells
+        self.sizes = np.zeros(len(other.centres))
+
+    def learn(
+        self, parts: Parts, axes: Axes | None = None, fit: Callable[[], None] | None = None
+    ) -> Array:
+        """Returns old x new clusters: the weight of the earlier rows that went from each to each.
+
+        With `axes`, which must cover these rows too, cluster along those components. `fit` sets the
+        centres, sizes and inertia in another way, once the summary has the rows.
+        """
+        earlier, space, centres = self.summary.cells, self.space, self.centres
         self.summary.add(parts)
         mean, basis = self.summary.mean_and_deviations()[0], axes.components if axes else None
         self.space = Space(mean, self.summary.scale(), basis)
+        if fit:
+            fit()
+        else:
+            self._fit(parts, earlier, axes)
+        if not len(centres):
+            return np.zeros((0, len(self.centres)))
 
-    def learn(self, parts: Parts, axes: Axes | None = None) -> None:
-        """With `axes`, which must cover these rows too, cluster along those components."""
-        summary, options, earlier = self.summary, self._options, self.summary.cells
-        self.summarise(parts, axes)
+        def overlap(cells: Cells) -> Array:
+            before = space.nearest(cells.means, centres)[0]
+            after = self.space.nearest(cells.means, self.centres)[0]
+            return overlaps(before, after, cells.weights, len(centres), len(self.centres))
+
+        inherited, self._inherited = self._inherited, None
+        if inherited is None:
+            return overlap(earlier)
+        # Only rows that were there and still are show which cluster continues which.
+        shared: Array = np.minimum(overlap(inherited), overlap(self.summary.cells))
+        return shared
+
+    def _fit(self, parts: Parts, earlier: Cells, axes: Axes | None) -> None:
+        summary, options = self.summary, self._options
         random = np.random.default_rng([options.seed, summary.n_rows])
         cells = summary.cells
         if axes:
@@ -195,7 +241,7 @@ class Clusters:
     def _follow_minibatches(self, parts: Parts, before: Array, random: np.random.Generator) -> None:
         """Sculley's update: each centre is the running mean of the rows that it has been given."""
         counts = np.zeros(len(self.centres))
-        if len(before) == len(self.centres):
+        if len(before) == len(self.centres) and self.sizes.any():
             self.centres, counts = before, self.sizes.copy()
         for block in parts.blocks():
             for rows in np.array_split(
@@ -208,12 +254,12 @@ class Clusters:
                     self.centres + (sums - masses[:, None] * self.centres) / counts.clip(1)[:, None]
                 )
 
-    def to_state(self) -> State:
+    def to_state(self) -> ClustersState:
         return {
             "summary": self.summary.to_state(),
             "centres": self.centres,
             "sizes": self.sizes,
             "inertia": self.inertia,
             "choice": self.choice,
-            "space": [self.space.mean, self.space.scale, self.space.basis],
+            "space": (self.space.mean, self.space.scale, self.space.basis),
         }

@@ -15,7 +15,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from ...core.array import Array
-from ..identities import kept_in_place, match_greedily, overlaps
+from ..identities import kept_in_place, match_heirs
 from ..parts import Part, Parts
 from ..validation import dense_blocks, numeric_rows, numeric_tags
 from .clusters import AUTO_RANGE, METHODS, Clusters, Options
@@ -114,18 +114,9 @@ class StreamingKMeans(
         if reset:
             self.state_ = Clusters(X.shape[1], options)
         state = self.state_
-        cells, centres = state.summary.cells, state.centres
-        state.learn(Parts([Part(partial(dense_blocks, X), X.shape[0])]))
-        if len(centres):
-            before, after = (
-                state.space.nearest(cells.means, c)[0] for c in (centres, state.centres)
-            )
-            order = kept_in_place(
-                match_greedily(
-                    overlaps(before, after, cells.weights, len(centres), len(state.centres)), 1e-12
-                )
-            )
-            state.centres, state.sizes = state.centres[order], state.sizes[order]
+        overlap = state.learn(Parts([Part(partial(dense_blocks, X), X.shape[0])]))
+        order = kept_in_place(match_heirs(overlap))
+        state.centres, state.sizes = state.centres[order], state.sizes[order]
         self.cluster_centers_ = state.centres
         self.n_clusters_ = self._n_features_out = len(state.centres)
         self.labels_, distances = self._nearest(X)

@@ -1,12 +1,11 @@
 """Every row ever seen, as a bounded number of small weighted cells and a sample."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
 from ...core.array import Array
-from ...core.types import State
 from ..hashing import row_draws
 from ..linear.scaler import RunningScaler, usable_scale
 from ..parts import Part, Parts
@@ -20,24 +19,39 @@ _MOST_FAR_CELLS = 4_000_000
 _FAR_LEAVES = 256
 
 
+class RowSummaryState(TypedDict):
+    n_rows: int
+    # The fields of `Cells`.
+    cells: list[Array]
+    sample: Array
+    sample_cells: Array
+    keys: Array
+
+
 class RowSummary:
     """Cells hold exact weights and means. Each sampled row knows the cell that holds it."""
 
     def __init__(
-        self, width: int, is_scaled: bool, half_life: float | None, seed: int, state: State | None
+        self,
+        width: int,
+        is_scaled: bool,
+        half_life: float | None,
+        seed: int,
+        state: RowSummaryState | None,
     ) -> None:
         self._is_scaled, self._seed = is_scaled, seed
         self._decay = np.log(2) / half_life if half_life else 0.0
         self._most_cells = int(np.clip(2_000_000 // width, 256, 2048))
         self._most_sampled = int(np.clip(2_000_000 // width, 256, 8000))
-        state = state or {}
-        self.n_rows: int = state.get("n_rows", 0)
-        self.cells = Cells(
-            *state.get("cells", (np.zeros(0), np.zeros((0, width)), np.zeros(width)))
-        )
-        self.sample: Array = state.get("sample", np.zeros((0, width)))
-        self.sample_cells: Array = state.get("sample_cells", np.zeros(0, np.int64))
-        self._keys: Array = state.get("keys", np.zeros(0))
+        state = state or {
+            "n_rows": 0,
+            "cells": [np.zeros(0), np.zeros((0, width)), np.zeros(width)],
+            "sample": np.zeros((0, width)),
+            "sample_cells": np.zeros(0, np.int64),
+            "keys": np.zeros(0),
+        }
+        self.n_rows, self.cells, self._keys = state["n_rows"], Cells(*state["cells"]), state["keys"]
+        self.sample, self.sample_cells = state["sample"], state["sample_cells"]
 
     def mean_and_deviations(self) -> tuple[Array, Array]:
         return self.cells.mean_and_deviations()
@@ -114,7 +128,7 @@ class RowSummary:
             len(mean), deviations.max() or 1
         )
 
-    def to_state(self) -> State:
+    def to_state(self) -> RowSummaryState:
         return {
             "n_rows": self.n_rows,
             "cells": list(self.cells),

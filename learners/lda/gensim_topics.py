@@ -5,13 +5,12 @@ gensim has no public way to set that state, so this is the one module that uses 
 
 import logging
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, Self, TypedDict
 
 import numpy as np
 
 from ...core.array import Array
 from ...core.processes import scriptless_by_default
-from ...core.types import State
 from .topics import Topics, moved_rows
 
 # Few documents are passed over again until about this many have been seen.
@@ -49,14 +48,31 @@ def as_lda_model(counts: Array, alpha: Array, eta: float, words: list[str]) -> A
     return model
 
 
+class GensimLdaState(TypedDict):
+    counts: Array
+    alpha: Array
+    eta: float
+    # gensim's counts of documents and of updates.
+    progress: list[int]
+
+
 class GensimLda(Topics):
     """`LdaModel`, or with several workers `LdaMulticore`."""
 
-    def __init__(self, seed: int, workers: int, state: State | None) -> None:
+    def __init__(self, seed: int, workers: int, state: GensimLdaState | None) -> None:
         self._seed, self._workers = seed, workers
-        state = state or {"counts": np.zeros((0, 0), np.float32), "alpha": np.zeros(0), "eta": 0}
+        state = state or {
+            "counts": np.zeros((0, 0), np.float32),
+            "alpha": np.zeros(0),
+            "eta": 0,
+            "progress": [0, 0],
+        }
         self.counts, self.alpha, self.eta = state["counts"], state["alpha"], state["eta"]
-        self._progress: list[int] = state.get("progress", [0, 0])
+        self._progress = state["progress"]
+
+    def start_from(self, other: Self) -> None:
+        # With no updates behind it, gensim's first step replaces these counts wholly.
+        self.counts, self.alpha, self.eta = other.counts, other.alpha, other.eta
 
     def move_words(self, sources: Array) -> None:
         self.counts = moved_rows(self.counts, sources)
@@ -85,7 +101,7 @@ class GensimLda(Topics):
         self.alpha, self.eta = model.alpha, float(model.eta[0])
         self._progress = [int(model.state.numdocs), int(model.num_updates)]
 
-    def to_state(self) -> State:
+    def to_state(self) -> GensimLdaState:
         return {
             "counts": self.counts,
             "alpha": self.alpha,
@@ -94,18 +110,28 @@ class GensimLda(Topics):
         }
 
 
+class GensimHdpState(TypedDict):
+    weights: Array
+    uses: Array
+    progress: list[int]
+
+
 class GensimHdp(Topics):
     """`HdpModel`. The number of topics that it is given is only the most that it may use."""
 
     eta = 0.01
 
-    def __init__(self, seed: int, state: State | None) -> None:
+    def __init__(self, seed: int, state: GensimHdpState | None) -> None:
         self._seed = seed
-        self._state = state or {
+        self._state: GensimHdpState = state or {
             "weights": np.zeros((0, 0)),
             "uses": np.zeros(0),
             "progress": [0, 0],
         }
+        self._show_used()
+
+    def start_from(self, other: Self) -> None:
+        self._state = {**other._state, "progress": [0, 0]}
         self._show_used()
 
     def _show_used(self) -> None:
@@ -129,7 +155,7 @@ class GensimHdp(Topics):
             None, _numbered(documents.shape[1]), T=n_topics, eta=self.eta, random_state=self._seed
         )
         model.m_D = seen + len(corpus)
-        if seen:
+        if state["weights"].size:
             model.m_lambda = np.ascontiguousarray(state["weights"].T)
             model.m_varphi_ss = state["uses"].copy()
             # What `update_lambda` derives from the uses, and a clock that all words have reached.
@@ -148,5 +174,5 @@ class GensimHdp(Topics):
         self._state = {"weights": weights, "uses": model.m_varphi_ss, "progress": progress}
         self._show_used()
 
-    def to_state(self) -> State:
+    def to_state(self) -> GensimHdpState:
         return self._state

@@ -1,14 +1,14 @@
 """A topic model that keeps learning in bounded memory."""
 
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self, TypedDict
 
 import numpy as np
 from scipy import sparse
 
 from ...core.array import Array
 from ...core.threads import map_at_once
-from ...core.types import State
 from ..hashing import row_draws
 from . import cvb0
 from .topic_chunk import Chunk, csr_arrays, padded
@@ -40,7 +40,11 @@ class Topics(ABC):
         """Take a new vocabulary, whose word i was word sources[i], or is new if that is -1."""
 
     @abstractmethod
-    def to_state(self) -> State: ...
+    def start_from(self, other: Self) -> None:
+        """Before any documents: let the other's topics guide the first update, and then give way."""
+
+    @abstractmethod
+    def to_state(self) -> Mapping[str, Any]: ...
 
     def word_chances(self) -> Array:
         """Words x topics; each column sums to 1."""
@@ -127,6 +131,17 @@ class Settler(NamedTuple):
         return settled, are_left
 
 
+class RehearsingState(TypedDict):
+    counts: Array
+    settled: Array
+    alpha: Array
+    eta: float
+    n_documents: int
+    draws: Array
+    # CSR data, indices and indptr.
+    rehearsed: list[Array]
+
+
 class RehearsingTopics(Topics):
     """Collapsed variational LDA.
 
@@ -139,17 +154,18 @@ class RehearsingTopics(Topics):
         self,
         n_words: int,
         seed: int,
-        state: State | None = None,
+        state: RehearsingState | None = None,
         most_sweeps: int = 100,
         tolerance: float = 6e-3,
     ) -> None:
         self._seed, self._most_sweeps, self._tolerance = seed, most_sweeps, tolerance
         nothing = np.zeros((n_words, 0), np.float32)
-        state = state or {}
-        self.counts, self._settled = state.get("counts", nothing), state.get("settled", nothing)
-        self.alpha, self.eta = state.get("alpha", np.zeros(0, np.float32)), state.get("eta", 0.05)
-        self.n_documents: int = state.get("n_documents", 0)
-        self._draws: Array = state.get("draws", np.zeros(0, np.uint64))
+        self.counts = state["counts"] if state else nothing
+        self._settled = state["settled"] if state else nothing
+        self.alpha = state["alpha"] if state else np.zeros(0, np.float32)
+        self.eta = state["eta"] if state else 0.05
+        self.n_documents = state["n_documents"] if state else 0
+        self._draws = state["draws"] if state else np.zeros(0, np.uint64)
         self.rehearsed = sparse.csr_array(
             tuple(state["rehearsed"]) if state else (0, n_words),
             (len(self._draws), n_words),
@@ -158,6 +174,10 @@ class RehearsingTopics(Topics):
         self.sweeps = 0
         # Which of the rehearsed documents, then the new ones, the last update kept.
         self.stayed = np.zeros(0, bool)
+
+    def start_from(self, other: Self) -> None:
+        self.counts, self.alpha, self.eta = other.counts, other.alpha, other.eta
+        self._settled = np.zeros_like(other.counts)
 
     def move_words(self, sources: Array) -> None:
         """The caller must then set `rehearsed` to the same documents in the new vocabulary."""
@@ -228,7 +248,7 @@ class RehearsingTopics(Topics):
         self.rehearsed, self._draws, self.stayed = together[stays], draws[stays], stays
         self.n_documents += len(new_draws)
 
-    def to_state(self) -> State:
+    def to_state(self) -> RehearsingState:
         return {
             "counts": self.counts,
             "settled": self._settled,

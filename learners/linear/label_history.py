@@ -1,17 +1,21 @@
 """What the labels have lately been for a key, such as a user, as features for a classifier."""
 
-from typing import Self
+from typing import Self, TypedDict
 
 import numpy as np
 
 from ...core.array import Array
 from ...core.jit import kernel
-from ...core.types import State
 
 _DECAY = np.float32(0.9)
 _PRIOR = np.float32(0.4)
 # The features are shared by every row, so they are kept small to make their weights move slowly.
 _SCALE = np.float32(0.19)
+
+
+class LabelHistoryState(TypedDict):
+    owners: Array
+    counts: Array
 
 
 class LabelHistory:
@@ -34,11 +38,11 @@ class LabelHistory:
         _sweep(self.owners, self.counts, np.array(keys), np.array(labels, np.int32), features)
         return features
 
-    def to_state(self) -> State:
+    def to_state(self) -> LabelHistoryState:
         return {"owners": self.owners, "counts": self.counts}
 
     @classmethod
-    def from_state(cls, state: State) -> Self:
+    def from_state(cls, state: LabelHistoryState) -> Self:
         history = cls(0, 0)
         history.owners, history.counts = state["owners"], state["counts"]
         return history

@@ -1,13 +1,12 @@
 """Online logistic regression for several targets at once: weights and their compiled update."""
 
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Self, TypedDict
 
 import numpy as np
 
 from ...core.array import Array
 from ...core.jit import helper, kernel, read_only
-from ...core.types import State
 from ..simd import least, load, prefetch, root, splat, store
 
 _LANES = 4
@@ -38,6 +37,16 @@ class Rows:
         values = self.values[span] if len(self.values) else np.ones(span.stop - span.start)
         features = np.concatenate([np.arange(width), self.indices[span].astype(np.int64) + width])
         return features, np.concatenate([self.dense[row], values])
+
+
+class LogisticState(TypedDict):
+    n_features: int
+    sizes: list[int]
+    rate: float
+    adaptive: bool
+    # The table's rows that are not all 0, and the distance of each from the one before.
+    rows: Array
+    steps: Array
 
 
 class Logistic:
@@ -107,7 +116,7 @@ class Logistic:
         _sweep(self.table, self.bounds, *inputs, order, margins, self.rate * pace, self.adaptive)
         return margins[:, : sum(self.sizes)]
 
-    def to_state(self) -> State:
+    def to_state(self) -> LogisticState:
         used = np.flatnonzero(self.table.reshape(len(self.table), -1).any(axis=1))
         return {
             "n_features": len(self.table) - 1,
@@ -119,7 +128,7 @@ class Logistic:
         }
 
     @classmethod
-    def from_state(cls, state: State) -> Self:
+    def from_state(cls, state: LogisticState) -> Self:
         model = cls(state["n_features"], state["sizes"], state["rate"], state["adaptive"])
         model.table[np.cumsum(state["steps"], dtype=np.intp)] = state["rows"]
         return model

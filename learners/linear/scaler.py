@@ -1,12 +1,11 @@
 """Standardising numbers by the mean and variance of everything seen so far."""
 
-from typing import Self
+from typing import Self, TypedDict
 
 import numpy as np
 
 from ...core.array import Array
 from ...core.jit import kernel, read_only
-from ...core.types import State
 from ..pca.moments import floats
 
 # Deviations. Anything further out would not fit a float32 margin.
@@ -21,6 +20,10 @@ def usable_scale(deviations: Array, means: Array) -> Array:
 def standardise(values: Array, means: Array, scale: Array, result: Array) -> None:
     """Into `result`, with 0 for an empty cell."""
     _standardise(floats(values), means, 1 / scale, result)
+
+
+class ScalerState(TypedDict):
+    moments: Array
 
 
 class RunningScaler:
@@ -86,11 +89,11 @@ class RunningScaler:
         )
         return scaled
 
-    def to_state(self) -> State:
+    def to_state(self) -> ScalerState:
         return {"moments": self.moments}
 
     @classmethod
-    def from_state(cls, state: State) -> Self:
+    def from_state(cls, state: ScalerState) -> Self:
         scaler = cls(0)
         scaler.moments = state["moments"]
         return scaler

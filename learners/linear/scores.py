@@ -1,12 +1,12 @@
 """Scores of a yes/no prediction over any number of rows, in fixed memory."""
 
 from math import lgamma
-from typing import Self
+from typing import Self, TypedDict
 
 import numpy as np
 
 from ...core.array import Array
-from ...core.types import Json, State
+from ...core.types import Json
 
 # Margins are counted in bins 1/128 wide, from -16 to 16. No bin straddles 0.
 _BINS_PER_UNIT = 128
@@ -30,6 +30,11 @@ def base_rate_loss(before: Array, after: Array) -> float:
         return lgamma(counts.sum() + len(counts)) - sum(lgamma(count + 1) for count in counts)
 
     return code_length(after) - code_length(before)
+
+
+class BinaryScoresState(TypedDict):
+    histogram: Array
+    loss: float
 
 
 class BinaryScores:
@@ -74,11 +79,11 @@ class BinaryScores:
             **hit_rates(true_yes, true_yes + false_yes, yes),
         }
 
-    def to_state(self) -> State:
+    def to_state(self) -> BinaryScoresState:
         return {"histogram": self.histogram, "loss": self.loss}
 
     @classmethod
-    def from_state(cls, state: State) -> Self:
+    def from_state(cls, state: BinaryScoresState) -> Self:
         scores = cls()
         scores.histogram, scores.loss = state["histogram"], state["loss"]
         return scores

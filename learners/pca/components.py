@@ -2,15 +2,15 @@
 
 from dataclasses import asdict, dataclass
 from functools import cached_property, partial
+from typing import TypedDict, cast
 
 import numpy as np
 
 from ...core.array import Array
 from ...core.jit import kernel
-from ...core.types import State
 from ..linear.scaler import usable_scale
-from .moments import Moments, floats
-from .sketch import Sketch
+from .moments import Moments, MomentsState, floats
+from .sketch import Sketch, SketchState
 from .sparse_loadings import sparse_loadings
 
 METHODS = ("auto", "exact", "randomized", "incremental", "sparse")
@@ -19,6 +19,15 @@ MOST_EXACT_COLUMNS = 1500
 # How many components a sketch can offer when a share of the variance is asked for.
 MOST_SKETCHED = 200
 _TILE_CELLS = 1 << 17
+
+
+class AxesState(TypedDict):
+    mean: Array
+    scale: Array
+    components: Array
+    variances: Array
+    total_variance: float
+    spectrum: Array
 
 
 @dataclass(frozen=True)
@@ -78,6 +87,14 @@ class Axes:
         values: Array = weights @ self.components * self.scale + self.mean
         return values
 
+    def to_state(self) -> AxesState:
+        return cast(AxesState, asdict(self))
+
+
+class ComponentsState(TypedDict):
+    summary: MomentsState | SketchState
+    axes: AxesState
+
 
 class Components:
     """`wanted` is a count of components, or a share of the variance if it is below 1."""
@@ -90,7 +107,7 @@ class Components:
         is_scaled: bool = False,
         nonzeros: int | None = None,
         seed: int = 0,
-        state: State | None = None,
+        state: ComponentsState | None = None,
     ) -> None:
         self._wanted, self._is_scaled = wanted, is_scaled
         self.empty = partial(Components, width, wanted, method, is_scaled, nonzeros, seed)
@@ -99,9 +116,13 @@ class Components:
         self._nonzeros = min(width, nonzeros or max(3, width // 10))
         self.summary: Moments | Sketch
         if self.method == "exact" or (self.method == "sparse" and is_narrow):
-            self.summary = Moments.from_state(state["summary"]) if state else Moments(width)
+            self.summary = (
+                Moments.from_state(cast(MomentsState, state["summary"]))
+                if state
+                else Moments(width)
+            )
         elif state:
-            self.summary = Sketch.from_state(state["summary"])
+            self.summary = Sketch.from_state(cast(SketchState, state["summary"]))
         else:
             # More than is wanted, since a direction that is weak now may grow.
             rank = int(wanted * 1.5) + 10 if wanted >= 1 else MOST_SKETCHED
@@ -116,6 +137,17 @@ class Components:
     def merge(self, later: Components) -> None:
         self.summary.merge(later.summary)  # type: ignore[arg-type]
         self._is_stale = True
+
+    def subtract(self, part: Components) -> None:
+        """Take out rows that were added. A sketch cannot."""
+        assert isinstance(self.summary, Moments) and isinstance(part.summary, Moments)
+        self.summary.subtract(part.summary)
+        # With no row left there is nothing to decompose, and the last axes stand.
+        self._is_stale = self.summary.n_rows > 0
+
+    def take_signs(self, axes: Axes) -> None:
+        """The next axes agree in sign with these."""
+        self._axes, self._is_stale = axes, self.summary.n_rows > 0
 
     @property
     def axes(self) -> Axes:
@@ -148,8 +180,8 @@ class Components:
         components = signed(components, self._axes)
         return Axes(summary.mean.copy(), scale, components, variances, total, spectrum)
 
-    def to_state(self) -> State:
-        return {"summary": self.summary.to_state(), "axes": asdict(self.axes)}
+    def to_state(self) -> ComponentsState:
+        return {"summary": self.summary.to_state(), "axes": self.axes.to_state()}
 
 
 def count_to_keep(spectrum: Array, total: float, wanted: float) -> int:

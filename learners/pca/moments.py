@@ -1,15 +1,16 @@
 """The exact mean and scatter matrix of rows that come in any number of parts."""
 
-from typing import Self
+from typing import Self, TypedDict
 
 import numpy as np
 
 from ...core.array import Array
 from ...core.jit import kernel, read_only
 from ...core.threads import map_at_once, one_blas_thread, thread_count
-from ...core.types import State
 
 _BLOCK_CELLS = 100_000
+# A difference of sums that is below this share of them is only their rounding.
+_ROUNDING = 1e-13
 
 
 def floats(values: Array) -> Array:
@@ -23,6 +24,13 @@ def present_means(values: Array) -> Array:
     with np.errstate(invalid="ignore"):
         means: Array = np.sum(values, axis=0, where=present, dtype=np.float64) / present.sum(axis=0)
     return means
+
+
+class MomentsState(TypedDict):
+    n_rows: int
+    shift: Array
+    sums: Array
+    products: Array
 
 
 class Moments:
@@ -70,7 +78,7 @@ class Moments:
             self._sums, self._products = self._sums + sums, _added(self._products, products)
         self.n_rows += len(values)
 
-    def merge(self, other: Self) -> None:
+    def merge(self, other: Moments) -> None:
         self.shift = np.where(np.isnan(self.shift), other.shift, self.shift)
         # About this shift, each cell that the other had is larger by its column's step.
         step, products = np.nan_to_num(other.shift - self.shift), other._products.copy()
@@ -89,9 +97,26 @@ class Moments:
         self._sums = self._sums + other._sums + present * step
         self._products, self.n_rows = _added(self._products, products), self.n_rows + other.n_rows
 
-    def _offsets(self) -> Array:
+    def subtract(self, part: Moments) -> None:
+        """Take out rows that were added."""
+        squares, negated = self._products[0].diagonal().copy(), Moments(0)
+        negated.n_rows, negated.shift = -part.n_rows, part.shift
+        negated._sums, negated._products = -part._sums, -part._products
+        self.merge(negated)
+        # Scaling would blow up the rounding that is left in a column that is now constant.
+        is_flat = self.scatter().diagonal() <= _ROUNDING * squares
+        self.shift = np.where(is_flat, self.mean, self.shift)
+        self.shift[self._present() <= 0] = np.nan
+        self._sums[is_flat] = self._products[:2, is_flat] = self._products[0, :, is_flat] = 0
+
+    def _present(self) -> Array:
+        """Each column's count of cells that are not empty."""
         empty = self._products[2].diagonal() if len(self._products) > 1 else 0
-        offsets: Array = self._sums / np.maximum(self.n_rows - empty, 1)
+        present: Array = np.full(len(self._sums), self.n_rows) - empty
+        return present
+
+    def _offsets(self) -> Array:
+        offsets: Array = self._sums / np.maximum(self._present(), 1)
         return offsets
 
     @property
@@ -107,7 +132,7 @@ class Moments:
             scatter += crossed + crossed.T + self._products[2] * np.outer(offsets, offsets)
         return scatter
 
-    def to_state(self) -> State:
+    def to_state(self) -> MomentsState:
         return {
             "n_rows": self.n_rows,
             "shift": self.shift,
@@ -116,7 +141,7 @@ class Moments:
         }
 
     @classmethod
-    def from_state(cls, state: State) -> Self:
+    def from_state(cls, state: MomentsState) -> Self:
         moments = cls(0)
         moments.n_rows, moments.shift = state["n_rows"], state["shift"]
         moments._sums, moments._products = state["sums"], state["products"]

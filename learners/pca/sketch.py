@@ -1,16 +1,23 @@
 """The leading directions of rows that come in parts, in memory linear in their width."""
 
 from copy import deepcopy
-from typing import Self
+from typing import Self, TypedDict
 
 import numpy as np
 
 from ...core.array import Array
-from ...core.types import State
-from ..linear.scaler import RunningScaler, standardise, usable_scale
+from ..linear.scaler import RunningScaler, ScalerState, standardise, usable_scale
 from .moments import floats
 
 _BLOCK_CELLS = 40_000_000
+
+
+class SketchState(TypedDict):
+    # rank, is_randomized, is_scaled, seed
+    settings: tuple[int, bool, bool, int]
+    n_rows: int
+    columns: ScalerState
+    rows: Array
 
 
 class Sketch:
@@ -83,7 +90,7 @@ class Sketch:
             _, weights, directions = np.linalg.svd(stack, full_matrices=False)
         self.rows = weights[:rank, None] * directions[:rank] * scale
 
-    def to_state(self) -> State:
+    def to_state(self) -> SketchState:
         return {
             "settings": self._settings,
             "n_rows": self.n_rows,
@@ -92,7 +99,7 @@ class Sketch:
         }
 
     @classmethod
-    def from_state(cls, state: State) -> Self:
+    def from_state(cls, state: SketchState) -> Self:
         sketch = cls(0, *state["settings"])
         sketch.n_rows, sketch.rows = state["n_rows"], state["rows"]
         sketch.columns = RunningScaler.from_state(state["columns"])

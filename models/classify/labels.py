@@ -1,69 +1,23 @@
 """A label column's classes, which may grow with every run."""
 
-import re
-from collections import Counter
+from typing import TypedDict
 
 import numpy as np
 import polars as pl
 
 from ...core.array import Array
-from ...core.errors import InputError
-from ...core.types import State
-from ...sources.columns.column import fold_name
-
-MAX_CLASSES = 1000
-BRACKETS = "[]"
-_SAME = {"yes": "true", "1": "true", "no": "false", "0": "false"}
-_NO_LABEL = ("", "nan", "null", "n/a", "#n/a")
-_ITEM = re.compile(r'"((?:[^"\\]|\\.)*)"|\'([^\']*)\'|([^,\s][^,]*)')
+from ..encoders.table.labels import MAX_CLASSES, class_key, split_labels, too_many_classes
 
 
-def class_key(spelling: str) -> str:
-    """One key for the spellings of a class: any case and spacing, 1.0 and 1, yes and true."""
-    folded = re.sub(r"^(-?\d+)\.0+$", r"\1", fold_name(spelling))
-    return _SAME.get(folded, folded)
-
-
-def tidy_labels(cells: pl.Series) -> pl.Series:
-    """Trimmed, and null where there is no label."""
-    cells = cells.str.strip_chars()
-    return cells.set(cells.str.to_lowercase().is_in(_NO_LABEL).fill_null(False), None)
-
-
-def find_separator(cells: pl.Series) -> str | None:
-    """What separates labels in cells that hold several; None if each holds one."""
-    values = tidy_labels(cells).drop_nulls().unique().to_list()
-    if values and all(value[0] == "[" and value[-1] == "]" for value in values):
-        return BRACKETS
-    alone = set(map(class_key, values))
-    for mark in "|;,":
-        lists = [split_labels(value, mark) for value in values if mark in value]
-        parts = Counter(class_key(part) for parts in lists for part in parts)
-        # In "Paris, France" the parts never stand alone; labels in a list do.
-        if lists and (mark != "," or 2 * len(alone & parts.keys()) >= len(parts)):
-            return mark
-    return None
-
-
-def split_labels(cell: str, separator: str) -> list[str]:
-    if cell[0] == "[" and cell[-1] == "]":
-        parts = ["".join(groups) for groups in _ITEM.findall(cell[1:-1])]
-    else:
-        parts = cell.split(separator)
-    return [part.strip() for part in parts if part.strip()]
-
-
-def too_many_classes(column: str) -> InputError:
-    return InputError(
-        f'The label "{column}" has over {MAX_CLASSES:,} classes, which is the limit. If it is a '
-        "measurement or an id, choose another --label, or group its values first."
-    )
+class LabelState(TypedDict):
+    classes: list[str]
+    counts: Array
 
 
 class Label:
     """With a separator each class is a yes/no target of its own; without, they exclude each other."""
 
-    def __init__(self, column: str, separator: str | None, state: State | None) -> None:
+    def __init__(self, column: str, separator: str | None, state: LabelState | None) -> None:
         self.column = column
         self.separator = separator
         # As first spelled, in the order of the model's outputs.
@@ -94,18 +48,37 @@ class Label:
             if len(self.classes) > MAX_CLASSES:
                 raise too_many_classes(self.column)
 
+    def sort_like(self, earlier: list[str]) -> None:
+        """Put the classes that were known before first, in their order and their spelling."""
+        known = {at: name for name in earlier if (at := self.number_of(name)) is not None}
+        order = [*known, *(at for at in range(len(self.classes)) if at not in known)]
+        self.classes = [known.get(at, self.classes[at]) for at in order]
+        self._numbers = {class_key(name): number for number, name in enumerate(self.classes)}
+        self.counts = self._padded(self.counts)
+        by_class = self.counts if self.separator else self.counts.T
+        by_class[: len(order)] = by_class[order]
+
+    def aligned(self, chances: Array, other: Label) -> Array:
+        """Rows x the other's outputs, as rows x these outputs; 0 for a class that it lacks."""
+        if self.classes == other.classes:
+            return chances
+        aligned = np.zeros((len(chances), sum(self.sizes)))
+        for at, name in enumerate(self.classes):
+            if (own := other.number_of(name)) is not None:
+                aligned[:, at] = chances[:, own]
+        return aligned
+
     def targets(self, cells: pl.Series) -> Array:
-        """Rows x targets, with -1 where there is no label. Every class must have been admitted."""
+        """Rows x targets, with -1 where there is no label. An unknown class counts as none."""
         values = cells.drop_nulls().unique().to_list()
         table = np.zeros((len(values) + 1, len(self.sizes)), np.int32)
         table[-1] = -1
         for row, cell in enumerate(values):
             if self.separator:
-                table[
-                    row, [self._numbers[class_key(n)] for n in split_labels(cell, self.separator)]
-                ] = 1
+                numbers = map(self.number_of, split_labels(cell, self.separator))
+                table[row, [number for number in numbers if number is not None]] = 1
             else:
-                table[row] = self._numbers[class_key(cell)]
+                table[row] = self._numbers.get(class_key(cell), -1)
         rows = cells.cast(pl.Enum(values)).to_physical().cast(pl.Int64).fill_null(len(values))
         targets: Array = table[rows.to_numpy()]
         return targets
@@ -119,7 +92,7 @@ class Label:
         return added
 
     def varies(self, counts: list[Array]) -> bool:
-        """Whether some batch's counts are further from the usual shares than chance explains."""
+        """Whether some block's counts are further from the usual shares than chance explains."""
         found = np.array([self._padded(each) for each in counts])
         shares = found.sum(axis=0) / found.sum(axis=(0, 2)).clip(1)[:, None]
         expected = found.sum(axis=2, keepdims=True) * shares
@@ -136,5 +109,5 @@ class Label:
         rows, values = counts.shape
         return np.pad(counts, ((0, len(self.sizes) - rows), (0, max([2, *self.sizes]) - values)))
 
-    def to_state(self) -> State:
+    def to_state(self) -> LabelState:
         return {"classes": self.classes, "counts": self.counts}

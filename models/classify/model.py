@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import accumulate, pairwise
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypedDict
 
 import numpy as np
 import polars as pl
@@ -10,20 +10,23 @@ import polars as pl
 from ...core.array import Array
 from ...core.progress import report_progress
 from ...core.threads import map_in_order
-from ...core.types import Json, State
-from ...learners.linear.logistic import Logistic, Rows
-from ...learners.linear.scaler import RunningScaler
+from ...core.types import Json
+from ...learners.linear.logistic import Logistic, LogisticState, Rows
+from ...learners.linear.scaler import RunningScaler, ScalerState
 from ...learners.linear.scores import mean_of
 from ...sources.columns.arrays import list_buffers
 from ...sources.reader import Chunk
-from ..base import Built, Model
-from ..batches import Batches
+from ..base import Model, Predictions
+from ..blocks import Blocks
 from ..encoders.table.cells import count_documents, weigh
-from ..encoders.table.encoder import TableFeatures
+from ..encoders.table.encoder import TableEncoder
 from ..explain import drivers, strongest_features
-from ..gate import LabelLosses, Objection, older_rows, wrong_labels
-from .labels import Label
-from .tally import LabelTally, known_class_losses
+from ..gate import Objection, changed_share
+from ..label_gate import Judged, judged_samples, wrong_labels
+from ..samples import Samples
+from ..windows import Given, given_rows, stream_window
+from .labels import Label, LabelState
+from .tally import LabelTally, TallyState, judge
 
 RATE = 0.2
 TEXT_LENGTH = 3.5
@@ -38,8 +41,18 @@ _SLOWING = 1.5
 # Older rows rehearsed for each new one, at most.
 _REHEARSAL = 4
 _LEAST_REHEARSED = 200
-_LEAST_OF_A_CLASS = 10
 _MOST_DESCRIBED = 50
+
+
+class ClassifyState(TypedDict):
+    labels: list[LabelState]
+    tallies: list[TallyState]
+    scaler: ScalerState
+    logistic: LogisticState
+    # By slot, how many of `n_rows` rows had its word.
+    frequencies: Array
+    n_rows: int
+    given: Given
 
 
 class _Round(NamedTuple):
@@ -53,23 +66,23 @@ class _Round(NamedTuple):
 
 
 class ClassifyModel(Model):
-    features_class = TableFeatures
-    features: TableFeatures
+    encoder_class = TableEncoder
+    encoder: TableEncoder
 
-    def __init__(self, features: TableFeatures, state: State | None) -> None:
-        super().__init__(features, state)
-        stored = state["labels"] if state else [{}] * len(features.labels)
+    def __init__(self, encoder: TableEncoder, state: ClassifyState | None) -> None:
+        super().__init__(encoder, state)
         self.labels = [
-            Label(column, separator, each.get("label"))
-            for (column, separator), each in zip(
-                features.schema["labels"].items(), stored, strict=True
-            )
+            Label(column, separator, state["labels"][at] if state else None)
+            for at, (column, separator) in enumerate(encoder.schema["labels"].items())
         ]
         self._tallies = [
-            LabelTally(*pair)
-            for pair in zip(self.labels, [s.get("tally") for s in stored], strict=True)
+            LabelTally(label, state["tallies"][at] if state else None)
+            for at, label in enumerate(self.labels)
         ]
-        slots, width = 1 << self.settings.hash_bits, len(features.numbers)
+        self._n_rows = state["n_rows"] if state else 0
+        self._given: Given = state["given"] if state else "new"
+        self._inherited: list[list[str]] = []
+        slots, width = 1 << self.settings.hash_bits, len(encoder.numbers)
         if state:
             self.scaler = RunningScaler.from_state(state["scaler"])
             self.logistic = Logistic.from_state(state["logistic"])
@@ -89,34 +102,44 @@ class ClassifyModel(Model):
 
     def _rarities(self) -> Array:
         """Inverse document frequencies."""
-        rarity: Array = 1 + np.log(
-            (1 + self.sample.rows_seen) / (1 + self._frequencies), dtype=np.float32
-        )
+        rarity: Array = 1 + np.log((1 + self._n_rows) / (1 + self._frequencies), dtype=np.float32)
         return rarity
 
     def begin_run(self) -> None:
-        super().begin_run()
+        self._given = "new"
         self._tallies = [LabelTally(label, None) for label in self.labels]
 
-    def learn(self, batches: Batches, live: Self | None) -> int:
-        random = np.random.default_rng([self.settings.seed, self.sample.rows_seen])
-        older, n_older = self.sample.rows, self.sample.rows_seen
+    def inherit(self, live: Self) -> None:
+        """Only the classes' order. Weights that knew the rows would spoil the run's scores."""
+        self._inherited = [label.classes for label in live.labels]
+
+    def learn(self, blocks: Blocks, samples: Samples, live: Self | None) -> None:
+        if not blocks.rows:
+            return
+        self._given = given_rows(samples, self._given)
+        random = np.random.default_rng([self.settings.seed, self._n_rows])
+        older, n_older = samples.earlier, self._n_rows
         counts_before = [label.counts for label in self.labels]
-        is_sorted = self._survey(batches)
-        needed = [name for name in self.sample.rows.columns if not name.startswith("string")]
+        is_sorted = self._survey(blocks)
+        if live and not samples.are_all_new:
+            for tally in self._tallies:  # the sample is of the whole run
+                tally.clear_served()
+            self._score_served(self.encoder.joined(samples.new), live)
+        needed = ["slots", "counts", *["numbers"] * bool(self.encoder.numbers)]
+        needed += self.encoder.label_columns
         passes = self.settings.passes or int(
-            np.clip(_ROWS_TO_SETTLE // batches.rows, 1, _MOST_PASSES)
+            np.clip(_ROWS_TO_SETTLE // blocks.rows, 1, _MOST_PASSES)
         )
         share = (
-            min(n_older, max(_REHEARSAL * batches.rows, _LEAST_REHEARSED), 2 * older.height)
-            / batches.rows
+            min(n_older, max(_REHEARSAL * blocks.rows, _LEAST_REHEARSED), 2 * older.height)
+            / blocks.rows
         )
 
         def rounds() -> Iterator[_Round]:
-            left = total = passes * batches.rows
+            left = total = passes * blocks.rows
             for turn in range(passes):
-                for new in (batches.mixed if is_sorted else batches.shuffled)(random, needed):
-                    if live and not turn:
+                for new in (blocks.mixed if is_sorted else blocks.shuffled)(random, needed):
+                    if live and samples.are_all_new and not turn:
                         self._score_served(new, live)
                     mixed = new
                     if count := round(share * new.height):
@@ -139,7 +162,7 @@ class ClassifyModel(Model):
             )
 
         # New rows are overrepresented. Shifting the bias while learning keeps that out of the model.
-        rehearsed = share * batches.rows / max(1, n_older)
+        rehearsed = share * blocks.rows / max(1, n_older)
         shift = np.concatenate(
             [
                 label.log_shift(counts, rehearsed)
@@ -150,28 +173,30 @@ class ClassifyModel(Model):
         done = 0
         for step, margins in map_in_order(fit, rounds(), threads=1):
             done += len(step.rows)
-            report_progress("Learning", done, passes * batches.rows * (1 + share))
+            report_progress("Learning", done, passes * blocks.rows * (1 + share))
             if step.n_scored:
                 self._score(margins[: step.n_scored], [t[: step.n_scored] for t in step.targets])
         self.logistic.bias[:] -= shift
-        return batches.rows
 
-    def _survey(self, batches: Batches) -> bool:
+    def _survey(self, blocks: Blocks) -> bool:
         """Take in the new rows' classes, scales and word frequencies before learning from them.
 
-        Returns whether the batches differ in their labels, as those of a sorted file do.
+        Returns whether the blocks differ in their labels, as those of a sorted file do.
         """
         before = self._outputs()
         counts: list[list[Array]] = [[] for _ in self.labels]
-        groups = None if self.labels[0].separator else ("label 0", _LEAST_OF_A_CLASS)
-        for batch in batches:
+        for block in blocks:
             for at, label in enumerate(self.labels):
-                label.admit(cells := batch[f"label {at}"])
+                label.admit(cells := block[f"label {at}"])
                 counts[at].append(label.count(cells))
-            self.scaler.record(self.features.number_values(batch))
-            slots, uses = (list_buffers(batch[name])[1] for name in ("slots", "counts"))
+            self.scaler.record(self.encoder.number_values(block))
+            slots, uses = (list_buffers(block[name])[1] for name in ("slots", "counts"))
             count_documents(slots, uses, self._frequencies)
-            self.remember(batch, self.features.schema["sample_rows"], groups)
+        self._n_rows += blocks.rows
+        is_sorted = any(label.varies(each) for label, each in zip(self.labels, counts, strict=True))
+        for label, classes in zip(self.labels, self._inherited, strict=False):
+            label.sort_like(classes)
+        self._inherited = []
         self._rarity = self._rarities()
         if self._sizes() != self.logistic.sizes:
             kept = [
@@ -179,15 +204,15 @@ class ClassifyModel(Model):
                 for old, new in zip(before, self._outputs(), strict=True)
             ]
             self.logistic.grow(self._sizes(), np.concatenate(kept))
-        return any(label.varies(each) for label, each in zip(self.labels, counts, strict=True))
+        return is_sorted
 
-    def _rows(self, batch: pl.DataFrame) -> Rows:
-        (indptr, slots), (_, counts) = list_buffers(batch["slots"]), list_buffers(batch["counts"])
+    def _rows(self, block: pl.DataFrame) -> Rows:
+        (indptr, slots), (_, counts) = list_buffers(block["slots"]), list_buffers(block["counts"])
         values = weigh(indptr, slots, counts, self._rarity, TEXT_LENGTH, CATEGORY_VALUE)
-        return Rows(self._dense(batch), indptr, slots, values)
+        return Rows(self._dense(block), indptr, slots, values)
 
-    def _dense(self, batch: pl.DataFrame) -> Array:
-        scaled = self.scaler.scale(self.features.number_values(batch))
+    def _dense(self, block: pl.DataFrame) -> Array:
+        scaled = self.scaler.scale(self.encoder.number_values(block))
         scaled.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS, out=scaled)
         scaled *= self._number_scale
         return scaled
@@ -195,14 +220,14 @@ class ClassifyModel(Model):
     @property
     def _number_scale(self) -> float:
         """Many numbers move the margin together, so each must move it less."""
-        return min(1.0, NUMBERS_LENGTH / max(1, len(self.features.numbers)) ** 0.5)
+        return min(1.0, NUMBERS_LENGTH / max(1, len(self.encoder.numbers)) ** 0.5)
 
-    def _targets(self, batch: pl.DataFrame) -> list[Array]:
-        return [label.targets(batch[f"label {at}"]) for at, label in enumerate(self.labels)]
+    def _targets(self, block: pl.DataFrame) -> list[Array]:
+        return [label.targets(block[f"label {at}"]) for at, label in enumerate(self.labels)]
 
-    def chances(self, batch: pl.DataFrame) -> list[Array]:
+    def chances(self, block: pl.DataFrame) -> list[Array]:
         """For each label, rows x outputs."""
-        chances = self.logistic.probabilities(self.logistic.margins(self._rows(batch)))
+        chances = self.logistic.probabilities(self.logistic.margins(self._rows(block)))
         return [chances[:, outputs] for outputs in self._outputs()]
 
     def _score(self, margins: Array, targets: list[Array]) -> None:
@@ -210,23 +235,23 @@ class ClassifyModel(Model):
         for at, (outputs, truth) in enumerate(zip(self._outputs(), targets, strict=True)):
             self._tallies[at].add(margins[:, outputs], chances[:, outputs], truth)
 
-    def _score_served(self, batch: pl.DataFrame, live: Self) -> None:
+    def _score_served(self, block: pl.DataFrame, live: Self) -> None:
         for at, (chances, truth) in enumerate(
-            zip(live.chances(batch), self._targets(batch), strict=True)
+            zip(live.chances(block), self._targets(block), strict=True)
         ):
-            unmet = sum(self.labels[at].sizes) - chances.shape[1]
-            self._tallies[at].add_served(np.pad(chances, ((0, 0), (0, unmet))), truth)
+            self._tallies[at].add_served(self.labels[at].aligned(chances, live.labels[at]), truth)
 
-    def metrics(self) -> Json:
+    def metrics(self, samples: Samples) -> Json:
         labels: Json = {}
         for label, tally in zip(self.labels, self._tallies, strict=True):
             prefix = f"{label.column}_" if label.separator and len(self.labels) > 1 else ""
             labels |= {prefix + name: scores for name, scores in tally.summaries().items()}
         keys = ("served_log_loss", "log_loss", "base_rate_log_loss", "accuracy")
         rows = max((scores["rows"] for scores in labels.values()), default=0)
+        n_served = max(tally.n_served for tally in self._tallies)
         return {
             **{key: mean_of([scores[key] for scores in labels.values()]) for key in keys},
-            "window": f"this run's {rows:,} rows, in shuffled order, each before it was learned",
+            "window": stream_window(self._given, f"{rows:,} rows", "in shuffled order, ", n_served),
             "labels": labels,
         }
 
@@ -253,9 +278,9 @@ class ClassifyModel(Model):
                 weights[:, outputs] -= weights[:, outputs].mean(axis=1, keepdims=True)
         return weights
 
-    def describe(self) -> Json:
-        sample = self.sample.rows.head(2000)
-        hashed, name = self.features.named(sample)
+    def describe(self, samples: Samples) -> Json:
+        sample = self.encoder.joined(samples.current).head(2000)
+        hashed, name = self.encoder.named(sample)
         values = weigh(
             hashed.indptr, hashed.slots, hashed.counts, self._rarity, TEXT_LENGTH, CATEGORY_VALUE
         )
@@ -263,17 +288,22 @@ class ClassifyModel(Model):
         columns = dict(self._columns()[:_MOST_DESCRIBED])
         outputs = list(columns.values())
         strongest = strongest_features(rows, lambda at: self._contrasts(at)[:, outputs], name, True)
-        schema = self.features.schema
+        schema, ids = self.encoder.schema, self.settings.id
         return {
-            "columns": {key: schema[key] for key in ("numbers", "categories", "texts", "id")},
+            "columns": {
+                "numbers": schema["numbers"],
+                "categories": schema["categories"],
+                "texts": schema["texts"],
+                "id": ids if len(ids) > 1 else schema["id"],
+            },
             "classes": {
                 label.column: sorted(label.classes, key=str.casefold) for label in self.labels
             },
             "strongest_features": dict(zip(columns, strongest, strict=True)),
         }
 
-    def predict(self, chunk: Chunk, explain: bool) -> Built:
-        rows = self._rows(batch := self.features.build(chunk, training=False).frame)
+    def predict(self, chunk: Chunk, explain: bool) -> Predictions:
+        rows = self._rows(block := self.encoder.encode_chunk(chunk))
         chances = self.logistic.probabilities(self.logistic.margins(rows))
         chosen, reasons = [], []
         for label, outputs in zip(self.labels, self._outputs(), strict=True):
@@ -284,55 +314,50 @@ class ClassifyModel(Model):
                 own[:] = 1
             chosen.append(_chosen(label, own))
             if explain:
-                name, tops = self.features.named(batch)[1], outputs.start + own.argmax(axis=1)
+                name, tops = self.encoder.named(block)[1], outputs.start + own.argmax(axis=1)
                 why = [
                     drivers(rows, row, lambda at, top=top: self._contrasts(at)[:, top], name)  # type: ignore[misc]
                     for row, top in enumerate(tops)
                 ]
                 reasons.append(pl.Series(f"why_{label.column}", why, pl.String))
         given = [pl.Series(f"p_{name}", chances[:, output]) for name, output in self._columns()]
-        return Built(pl.DataFrame(chosen + given + reasons or None, height=batch.height))
+        return Predictions(pl.DataFrame(chosen + given + reasons or None, height=block.height))
 
-    def objection(self, live: Self) -> Objection | None:
-        def losses(batch: pl.DataFrame) -> Iterator[LabelLosses]:
-            given = zip(
-                live.labels,
-                live.chances(batch),
-                self.chances(batch),
-                self._targets(batch),
-                strict=True,
-            )
-            return (known_class_losses(*each) for each in given)
+    def objection(self, live: Self, samples: Samples) -> Objection | None:
+        def judged(block: pl.DataFrame) -> Iterator[Judged]:
+            block = self.encoder.joined(block)
+            for at, (theirs, ours) in enumerate(
+                zip(live.chances(block), self.chances(block), strict=True)
+            ):
+                label = live.labels[at]
+                yield judge(
+                    label, theirs, label.aligned(ours, self.labels[at]), block[f"label {at}"]
+                )
 
-        old, new = losses(older_rows(live.sample.rows, live.fresh.rows)), losses(self.fresh.rows)
-        return next(
-            filter(None, map(wrong_labels, self.features.labels, old, new, strict=True)), None
-        )
-
-    def accept_change(self) -> None:
-        """Rehearsing rows from before the change would only hold the model back."""
-        self.sample.forget()
+        by_label = zip(self.encoder.labels, *map(judged, judged_samples(samples)), strict=True)
+        found = (wrong_labels(name, changed_share(samples), *rows) for name, *rows in by_label)
+        return super().objection(live, samples) or next(filter(None, found), None)
 
     def arrays(self) -> dict[str, Array]:
         names, outputs = zip(*self._columns(), strict=True)
         return {
             "outputs": np.array(names),
-            "numbers": np.array(self.features.numbers, str),
+            "numbers": np.array(self.encoder.numbers, str),
             "means": self.scaler.means,
             "deviations": self.scaler.deviations / self._number_scale,
             "weights": self.logistic.weights[:, outputs],
             "bias": self.logistic.bias[list(outputs)],
         }
 
-    def to_state(self) -> State:
-        return super().to_state() | {
-            "labels": [
-                {"label": label.to_state(), "tally": tally.to_state()}
-                for label, tally in zip(self.labels, self._tallies, strict=True)
-            ],
+    def to_state(self) -> ClassifyState:
+        return {
+            "labels": [label.to_state() for label in self.labels],
+            "tallies": [tally.to_state() for tally in self._tallies],
             "scaler": self.scaler.to_state(),
             "logistic": self.logistic.to_state(),
             "frequencies": self._frequencies,
+            "n_rows": self._n_rows,
+            "given": self._given,
         }
 
 

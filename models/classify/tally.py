@@ -1,11 +1,20 @@
 """How one run's rows were predicted before they were learned, for one label column."""
 
+from typing import TypedDict
+
 import numpy as np
+import polars as pl
 
 from ...core.array import Array
-from ...core.types import Json, State
-from ...learners.linear.scores import BinaryScores, base_rate_loss, hit_rates, ratio
-from ..gate import LabelLosses
+from ...core.types import Json
+from ...learners.linear.scores import (
+    BinaryScores,
+    BinaryScoresState,
+    base_rate_loss,
+    hit_rates,
+    ratio,
+)
+from ..label_gate import Judged
 from .labels import Label
 
 # The least chance that a served model is taken to have given, as to a class it has not met.
@@ -23,35 +32,41 @@ def row_losses(label: Label, chances: Array, targets: Array) -> Array:
     return losses
 
 
-def known_class_losses(label: Label, live: Array, candidate: Array, targets: Array) -> LabelLosses:
-    """Each row's losses among the classes of the live `label`, so that a new class costs nothing."""
-    width, shares = (
-        live.shape[1],
-        (label.counts + 1) / (label.counts + 1).sum(axis=1, keepdims=True),
-    )
-    candidate, base = (
-        candidate[:, :width],
-        np.tile(shares[:, 1] if label.separator else shares[0], (len(live), 1)),
-    )
-    if label.separator:
-        targets = targets[:, :width]
-    else:
+def judge(label: Label, live: Array, candidate: Array, cells: pl.Series) -> Judged:
+    """Among the classes of the live `label`, so that a new class costs nothing."""
+    has_label = cells.is_not_null().to_numpy() & bool(label.classes)
+    live, candidate, targets = (each[has_label] for each in (live, candidate, label.targets(cells)))
+    shares = (label.counts + 1) / (label.counts + 1).sum(axis=1, keepdims=True)
+    base = np.tile(shares[:, 1] if label.separator else shares[0], (len(live), 1))
+    if not label.separator:
         candidate = candidate / candidate.sum(axis=1, keepdims=True).clip(1e-300)
-        targets = np.where(targets < len(label.classes), targets, -1)
-    return LabelLosses(
-        *(row_losses(label, each, targets).mean(axis=1) for each in (live, candidate, base))
+    live_losses, losses, base_losses = (
+        row_losses(label, each, targets).sum(axis=1) / max(1, len(label.sizes))
+        for each in (live, candidate, base)
     )
+    truth = targets == (1 if label.separator else np.arange(live.shape[1]))
+    return Judged(live_losses, losses, base_losses, live, truth)
+
+
+class TallyState(TypedDict):
+    binary: list[BinaryScoresState]
+    confusion: Array
+    sums: Array
 
 
 class LabelTally:
-    def __init__(self, label: Label, state: State | None) -> None:
+    def __init__(self, label: Label, state: TallyState | None) -> None:
         self._label = label
-        state = state or {}
+        state = state or {
+            "binary": [],
+            "confusion": np.zeros((0, 0), np.int64),
+            "sums": np.zeros((0, 3)),
+        }
         # One for each class of a list; for other labels, one while there are at most two classes.
-        self._binary = [BinaryScores.from_state(each) for each in state.get("binary", [])]
-        self._confusion: Array = state.get("confusion", np.zeros((0, 0), np.int64))
+        self._binary = [BinaryScores.from_state(each) for each in state["binary"]]
+        self._confusion = state["confusion"]
         # By target: the summed loss, the live version's summed loss, and the rows that it scored.
-        self._sums: Array = state.get("sums", np.zeros((0, 3)))
+        self._sums = state["sums"]
 
     def _make_room(self) -> None:
         label = self._label
@@ -80,6 +95,13 @@ class LabelTally:
         losses = row_losses(self._label, chances, targets)
         self._sums[:, 1] += np.nansum(losses, axis=0)
         self._sums[:, 2] += (targets >= 0).sum(axis=0)
+
+    def clear_served(self) -> None:
+        self._sums[:, 1:] = 0
+
+    @property
+    def n_served(self) -> int:
+        return int(self._sums[:, 2].max(initial=0))
 
     def _positive_class(self) -> int:
         """Yes for a yes/no label, and otherwise the class that was met second."""
@@ -123,6 +145,6 @@ class LabelTally:
             },
         }
 
-    def to_state(self) -> State:
+    def to_state(self) -> TallyState:
         binary = [scores.to_state() for scores in self._binary]
         return {"binary": binary, "confusion": self._confusion, "sums": self._sums}

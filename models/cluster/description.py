@@ -58,13 +58,11 @@ def changes(
                 {"event": "born", "id": after[place], "detail": f"with {sizes[place]:,.0f} rows"}
             )
     for old in sorted(set(range(len(before))) - set(matches)):
-        events.append(
-            {
-                "event": "merged",
-                "id": before[old],
-                "detail": f"into cluster {after[overlap[old].argmax()]}",
-            }
-        )
+        if overlap[old].any():
+            event, detail = "merged", f"into cluster {after[overlap[old].argmax()]}"
+        else:
+            event, detail = "faded", "its rows changed or left"
+        events.append({"event": event, "id": before[old], "detail": detail})
     return events
 
 

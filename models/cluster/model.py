@@ -1,39 +1,56 @@
 """The K-means model."""
 
-from typing import Any, Self
+from functools import partial
+from typing import Any, Self, TypedDict
 
 import numpy as np
 import polars as pl
 
 from ...core.array import Array
-from ...core.types import Json, State
-from ...learners.identities import Identities, match_greedily, overlaps
+from ...core.types import Json
+from ...learners.identities import Identities, IdentitiesState, match_heirs
 from ...learners.kmeans.cluster_count import Silhouettes
-from ...learners.kmeans.clusters import AUTO_RANGE, Clusters, Options
-from ...learners.pca.components import Components
+from ...learners.kmeans.clusters import AUTO_RANGE, Clusters, ClustersState, Options
+from ...learners.pca.components import Components, ComponentsState
 from ...sources.reader import Chunk
 from ..agreement import agreement
-from ..base import Built, Model
-from ..batches import Batches
+from ..base import Model, Predictions
+from ..blocks import Blocks
+from ..encoders.numeric import NumericEncoder, numbers_of
 from ..exports import fitted_kmeans, fitted_pca, numeric_pipeline
-from ..gate import Objection, older_rows, spoiled_fit
-from ..numeric import NumericFeatures, add_all, furthest_columns, number_parts, numbers_of, picture
+from ..gate import Objection, spoiled_fit
+from ..numeric import (
+    NOT_SERVED,
+    Served,
+    add_all,
+    furthest_columns,
+    number_parts,
+    picture,
+    served_on,
+)
+from ..samples import Samples
+from ..windows import all_rows, served_window
 from .description import cautions, changes, describe_clusters, shape_of
 from .on_h2o import refit_on_h2o
 
-# A cluster continues an old one if it has at least this share of that one's rows.
-_SAME_CLUSTER = 0.34
 # With fewer rows for each cluster, the live version fits its own rows too well to be a yardstick.
 _ROWS_TO_JUDGE_BY = 20
 
 
-class ClusterModel(Model):
-    features_class = NumericFeatures
-    features: NumericFeatures
+class ClusterState(TypedDict):
+    clusters: ClustersState
+    identities: IdentitiesState
+    reduction: ComponentsState | None
+    served: Served
 
-    def __init__(self, features: NumericFeatures, state: State | None) -> None:
-        super().__init__(features, state)
-        settings, width = self.settings, len(features.numbers)
+
+class ClusterModel(Model):
+    encoder_class = NumericEncoder
+    encoder: NumericEncoder
+
+    def __init__(self, encoder: NumericEncoder, state: ClusterState | None) -> None:
+        super().__init__(encoder, state)
+        settings, width = self.settings, len(encoder.numbers)
         ends = AUTO_RANGE if settings.k == "auto" else [int(end) for end in settings.k.split("..")]
         self._options = Options(
             (ends[0], ends[-1]),
@@ -44,84 +61,69 @@ class ClusterModel(Model):
             settings.half_life,
             settings.seed,
         )
-        self.clusters = Clusters(width, self._options, state and state["clusters"])
-        self.identities = Identities(state and state["identities"])
+        self.clusters = Clusters(width, self._options, state["clusters"] if state else None)
+        self.identities = Identities(state["identities"] if state else None)
         self.reduction = settings.pca and Components(
             width,
             settings.pca,
             is_scaled=settings.scale,
             seed=settings.seed,
-            state=state and state["reduction"],
+            state=state["reduction"] if state else None,
         )
-        self._served: float | None = state["served"] if state else None
+        self._served = state["served"] if state else NOT_SERVED
 
     def begin_run(self) -> None:
-        super().begin_run()
         self.identities.events = []
 
-    def learn(self, batches: Batches, live: Self | None) -> int:
-        self.remember_parts(parts := batches.parts(self.workers.count), self.features.sample_rows)
+    def inherit(self, live: Self) -> None:
+        self.clusters.start_from(live.clusters)
+        self.identities = live.identities.successor()
+        if self.reduction:
+            self.reduction.take_signs(live.reduction.axes)
+
+    def learn(self, blocks: Blocks, samples: Samples, live: Self | None) -> None:
+        self._served = served_on(samples.new, live.squared_distances) if live else NOT_SERVED
+        if not blocks.rows:
+            return
+        clusters, parts = self.clusters, blocks.parts(self.workers.count)
         if self.reduction:
             self.workers.feed(self.reduction, add_all, parts)
-        clusters = self.clusters
-        cells = clusters.summary.cells
-        before = (
-            clusters.space.nearest(cells.means, clusters.centres)[0]
-            if len(clusters.centres)
-            else None
+        on_h2o = partial(refit_on_h2o, clusters, blocks, self._options, self.settings.h2o)
+        overlap = clusters.learn(
+            number_parts(parts, self.workers),
+            self.reduction.axes if self.reduction else None,
+            on_h2o if self.settings.refits else None,
         )
-        rows = number_parts(parts, self.workers)
-        if self.settings.refits:
-            clusters.summarise(rows)
-            refit_on_h2o(clusters, self.kept_rows, self._options, self.settings.h2o)
-        else:
-            clusters.learn(rows, self.reduction.axes if self.reduction else None)
-        self._follow(cells.means, cells.weights, before)
-        self._served = float(live.squared_distances(self.fresh.rows).mean()) if live else None
-        return batches.rows
-
-    def _follow(self, rows: Array, weights: Array, before: Array | None) -> None:
-        """Give each cluster the id of the one whose rows it has. `rows` are the earlier cells."""
-        clusters, ids_before = self.clusters, self.identities.ids
-        if before is None:
-            self.identities.follow(np.full(len(clusters.centres), -1), self.first_free_id)
-            return
-        after = clusters.space.nearest(rows, clusters.centres)[0]
-        overlap = overlaps(before, after, weights, len(ids_before), len(clusters.centres))
-        is_heir = overlap >= _SAME_CLUSTER * overlap.sum(axis=1, keepdims=True)
-        matches = match_greedily(overlap * is_heir, 1e-12)
+        matches, ids_before = match_heirs(overlap), self.identities.ids
         self.identities.follow(matches, self.first_free_id)
-        self.identities.events += changes(
-            overlap, matches, clusters.sizes, ids_before, self.identities.ids
-        )
+        if ids_before:
+            self.identities.events += changes(
+                overlap, matches, clusters.sizes, ids_before, self.identities.ids
+            )
 
-    def squared_distances(self, batch: pl.DataFrame) -> Array:
-        return self.clusters.space.nearest(numbers_of(batch), self.clusters.centres)[1]
+    def squared_distances(self, block: pl.DataFrame) -> Array:
+        return self.clusters.space.nearest(numbers_of(block), self.clusters.centres)[1]
 
-    def metrics(self) -> Json:
-        clusters, sample = self.clusters, self.sample.rows
+    def metrics(self, samples: Samples) -> Json:
+        clusters, sample = self.clusters, samples.current
         points = clusters.space.of(clusters.summary.sample[:1200])
         unit = np.abs(points).max() or 1
         metrics = {
             "inertia_per_row": clusters.inertia / float(clusters.sizes.sum()),
-            "served_inertia_per_row": self._served,
+            "served_inertia_per_row": self._served["error"],
             "k": len(clusters.centres),
             "silhouette": Silhouettes(points / unit).of(clusters.space.of(clusters.centres) / unit),
-            "window": f"all {self.sample.rows_seen:,} rows (inertia), and a sample of them (the rest)",
+            "window": f"{all_rows(clusters.summary.n_rows, samples)} (inertia), and a sample of "
+            f"them (the rest){served_window('inertia', self._served['rows'])}",
         }
-        if self._served is not None:
-            metrics["window"] = (
-                f"{metrics['window']}; the served inertia on {self.fresh.rows.height:,} of "
-                "this run's, before they were learned"
-            )
         if "truth" in sample.columns:
             metrics |= agreement(
                 sample["truth"], clusters.space.nearest(numbers_of(sample), clusters.centres)[0]
             )
         return metrics
 
-    def describe(self) -> Json:
-        clusters, ids, names = self.clusters, self.identities.ids, self.features.numbers
+    def describe(self, samples: Samples) -> Json:
+        clusters, ids, names = self.clusters, self.identities.ids, self.encoder.numbers
         described, order = describe_clusters(clusters, names), np.argsort(ids)
         rows = clusters.summary.sample[:400]
         points = clusters.space.of(rows)
@@ -152,34 +154,36 @@ class ClusterModel(Model):
             "cautions": found,
         }
 
-    def predict(self, chunk: Chunk, explain: bool) -> Built:
-        clusters, numbers = self.clusters, chunk.numbers(self.features.numbers)
+    def predict(self, chunk: Chunk, explain: bool) -> Predictions:
+        clusters, numbers = self.clusters, chunk.numbers(self.encoder.numbers)
         labels, distances = clusters.space.nearest(numbers, clusters.centres)
         result = pl.DataFrame(
             {"cluster": np.array(self.identities.ids)[labels], "distance": np.sqrt(distances)}
         )
         if explain:
             gaps = np.nan_to_num((numbers - clusters.centres[labels]) / clusters.space.scale)
-            result = result.with_columns(why_distance=furthest_columns(gaps, self.features.numbers))
-        return Built(result)
+            result = result.with_columns(why_distance=furthest_columns(gaps, self.encoder.numbers))
+        return Predictions(result)
 
-    def objection(self, live: Self) -> Objection | None:
-        if live.sample.rows_seen < _ROWS_TO_JUDGE_BY * len(live.identities.ids):
-            return None
+    def objection(self, live: Self, samples: Samples) -> Objection | None:
+        joined = self.encoder.joined
+        old, units = joined(samples.trusted, samples.replaced), super().objection(live, samples)
+        is_yardstick = live.clusters.summary.n_rows >= _ROWS_TO_JUDGE_BY * len(live.identities.ids)
+        if units or not (is_yardstick and old.height):
+            return units
 
-        def distances(model: Self, batch: pl.DataFrame) -> Array:
+        def distances(model: Self, block: pl.DataFrame) -> Array:
             """From each row's centre, over all columns and in the live version's units."""
-            numbers, clusters = numbers_of(batch), model.clusters
+            numbers, clusters = numbers_of(block), model.clusters
             gaps = numbers - clusters.centres[clusters.space.nearest(numbers, clusters.centres)[0]]
             squares: Array = np.nansum(np.square(gaps / live.clusters.space.scale), axis=1)
             return squares
 
-        old = older_rows(live.sample.rows, live.fresh.rows)
         before, after = distances(live, old), distances(self, old)
         usual = float(before.mean()) or np.inf
-        return spoiled_fit(
-            "inertia per row", before, after, distances(self, self.fresh.rows), usual
-        )
+        on_run = {"new": joined(samples.new), "changed": joined(samples.changed)}
+        errors = {name: distances(self, rows) for name, rows in on_run.items() if rows.height}
+        return spoiled_fit("inertia per row", before, after, errors, usual)
 
     def arrays(self) -> dict[str, Array]:
         clusters, order = self.clusters, np.argsort(self.identities.ids)
@@ -189,7 +193,7 @@ class ClusterModel(Model):
             "sizes": clusters.sizes[order],
         }
         return {
-            "columns": np.array(self.features.numbers),
+            "columns": np.array(self.encoder.numbers),
             "mean": clusters.space.mean,
             "scale": clusters.space.scale,
             **found,
@@ -204,13 +208,13 @@ class ClusterModel(Model):
             else []
         )
         kmeans = fitted_kmeans(space.of(self.arrays()["centres"]))
-        return numeric_pipeline(self.features.numbers, space.mean, space.scale, *steps, kmeans)
+        return numeric_pipeline(self.encoder.numbers, space.mean, space.scale, *steps, kmeans)
 
-    def to_state(self) -> State:
-        return super().to_state() | {
+    def to_state(self) -> ClusterState:
+        return {
             "clusters": self.clusters.to_state(),
             "identities": self.identities.to_state(),
-            "reduction": self.reduction and self.reduction.to_state(),
+            "reduction": self.reduction.to_state() if self.reduction else None,
             "served": self._served,
         }
 

@@ -6,15 +6,13 @@ from typing import Any
 import numpy as np
 
 from ...learners.kmeans.clusters import WORTH_MOVING, Clusters, Options
-from ..batches import Batches
+from ..blocks import Blocks
 from ..h2o.session import h2o_session, units_for
 
 _INITS = {"k-means++": "PlusPlus", "random": "Random"}
 
 
-def refit_on_h2o(
-    clusters: Clusters, kept: list[Batches], options: Options, address: str | None
-) -> None:
+def refit_on_h2o(clusters: Clusters, rows: Blocks, options: Options, address: str | None) -> None:
     """Set the centres, sizes and inertia. The summary must have taken in the rows already."""
     n_rows, distinct = clusters.summary.n_rows, len(np.unique(clusters.summary.cells.means, axis=0))
     low, high = (min(limit, distinct) for limit in options.limits)
@@ -25,8 +23,8 @@ def refit_on_h2o(
     units = units_for(
         clusters.space.scale if scaled else clusters.summary.mean_and_deviations()[1], scaled
     )
-    with h2o_session(address, kept[-1].folder) as session:
-        frame = session.frame_of(kept, clusters.space.mean, units)
+    with h2o_session(address, rows.folder) as session:
+        frame = session.frame_of(rows, clusters.space.mean, units)
         fit = partial(
             session.fit,
             "H2OKMeansEstimator",

@@ -1,123 +1,89 @@
 """The edits model: one pass over the edits in their order, predicting each before learning it."""
 
 from collections.abc import Iterator
-from typing import Self
+from typing import Self, TypedDict
 
 import numpy as np
 import polars as pl
 
 from ...core.array import Array
-from ...core.errors import InputError, choices
 from ...core.threads import map_in_order
-from ...core.types import Json, State
-from ...learners.linear.logistic import Logistic, Rows
+from ...core.types import Json
+from ...learners.linear.logistic import Logistic, LogisticState, Rows
 from ...learners.linear.scores import binary_losses
-from ...sources.columns.arrays import row_hashes
-from ...sources.columns.column import Column
 from ...sources.reader import Chunk
-from ..base import Built, Features, Model
-from ..batches import Batches
-from ..drift import Profile, words_in
-from ..encoders.edits.fields import edit_columns, ignored_fields, read_edits
+from ..base import Model, Predictions
+from ..blocks import Blocks
+from ..encoders.edits.encoder import EditEncoder
 from ..explain import drivers, strongest_features
-from ..gate import LabelLosses, Objection, older_rows, wrong_labels
-from .recipes import RECIPES
-from .settings import LABELS, EditsSettings
-from .tally import Tally
+from ..gate import Objection, changed_share
+from ..label_gate import Judged, judged_samples, wrong_labels
+from ..samples import Samples
+from ..windows import Given, given_rows
+from .recipes import RECIPES, RecipeState
+from .settings import LABELS
+from .tally import Tally, TallyState
 
-# A capture repeats edits where its recorder reconnected, or where saved replies overlap.
-REPEAT_WINDOW = 20_000
-_SAMPLE_ROWS = 3000
 
-
-class EditFeatures(Features):
-    def __init__(self, settings: EditsSettings, schema: Json) -> None:
-        super().__init__(settings, schema)
-        self._ignored = ignored_fields(settings.ignore)
-
-    def columns(self, training: bool) -> list[Column]:
-        return edit_columns(self._ignored, training)
-
-    def build(self, chunk: Chunk, training: bool) -> Built:
-        edits, kept = read_edits(chunk, self._ignored, self.settings.wiki if training else [])
-        if training:
-            labelled = edits.select(pl.max_horizontal(LABELS) >= 0).to_series().to_numpy()
-            if (kept & chunk.good()).any() and not labelled.any():
-                raise InputError(
-                    f"{chunk.file} has none of the labels {', '.join(LABELS)}, so nothing can be "
-                    f"learned from it. {choices('', chunk.pieces[0].layout.names, 'columns')} To "
-                    "score such edits, use `headrace predict`."
-                )
-            kept = kept & labelled
-            has_id = edits["id"].is_not_null().to_numpy()
-            keys = row_hashes(edits["wiki", "id", "title"]) * has_id if has_id.any() else 0
-            edits = edits.with_columns(key=pl.lit(keys, pl.UInt64))
-        return Built(edits.with_columns(RECIPES[self.settings.recipe].hashed(edits)), kept)
+class EditsState(TypedDict):
+    recipe: RecipeState
+    logistic: LogisticState
+    # Labels x (no, yes).
+    label_counts: Array
+    tally: TallyState
+    given: Given
 
 
 class EditsModel(Model):
-    features_class = EditFeatures
+    encoder_class = EditEncoder
 
-    def __init__(self, features: EditFeatures, state: State | None) -> None:
-        super().__init__(features, state)
+    def __init__(self, encoder: EditEncoder, state: EditsState | None) -> None:
+        super().__init__(encoder, state)
         recipe = RECIPES[self.settings.recipe]
-        self.recipe = recipe(state and state["recipe"])
+        self.recipe = recipe(state["recipe"] if state else None)
         self.logistic = Logistic.from_state(state["logistic"]) if state else recipe.new_weights()
         self.label_counts = state["label_counts"] if state else np.zeros((len(LABELS), 2), np.int64)
-        self._recent_keys = state["recent_keys"] if state else np.empty(0, np.uint64)
-        self._tally = Tally(state and state["tally"])
+        self._given: Given = state["given"] if state else "new"
+        self._tally = Tally(state["tally"] if state else None)
 
     def begin_run(self) -> None:
-        super().begin_run()
-        self._tally = Tally()
+        self._tally, self._given = Tally(), "new"
 
-    def learn(self, batches: Batches, live: Self | None) -> int:
+    def learn(self, blocks: Blocks, samples: Samples, live: Self | None) -> None:
+        self._given = given_rows(samples, self._given)
+        if live and not samples.are_all_new:
+            self._tally.clear_served()  # the sample is of the whole run
+            self._score_served(self.encoder.joined(samples.new), live)
+
         def read_ahead() -> Iterator[tuple[pl.DataFrame, Array, Rows]]:
-            for batch in filter(len, map(self._without_repeats, batches)):
-                labels = batch.select(LABELS).to_numpy(order="c")
-                self.remember(batch, _SAMPLE_ROWS)
-                if live:
-                    self._tally.add_served(labels, live.margins(batch), live.label_counts.sum(1))
-                yield batch, labels, self.recipe.rows(batch, labels)
+            for block in blocks:
+                if live and samples.are_all_new:
+                    self._score_served(block, live)
+                labels = _labels_of(block)
+                yield block, labels, self.recipe.rows(block, labels)
 
         def fit(step: tuple[pl.DataFrame, Array, Rows]) -> tuple[pl.DataFrame, Array, Array]:
-            batch, labels, rows = step
-            return batch, labels, self.logistic.learn(rows, labels)
+            block, labels, rows = step
+            return block, labels, self.logistic.learn(rows, labels)
 
-        before = self.sample.rows_seen
         # The weights must learn in order, so one thread does that while this one does the rest.
-        for batch, labels, margins in map_in_order(fit, read_ahead(), threads=1):
-            self._tally.add(batch, labels, margins, self.label_counts)
-        return self.sample.rows_seen - before
+        for block, labels, margins in map_in_order(fit, read_ahead(), threads=1):
+            self._tally.add(block, labels, margins, self.label_counts)
 
-    def _without_repeats(self, batch: pl.DataFrame) -> pl.DataFrame:
-        """Leave out an edit whose wiki, id and title were among the last edits that had an id."""
-        keys = batch["key"].to_numpy()
-        rows = np.flatnonzero(keys)
-        earlier = len(self._recent_keys)
-        stream = np.concatenate([self._recent_keys, keys[rows]])
-        self._recent_keys = stream[-REPEAT_WINDOW:]
-        if np.diff(np.sort(stream)).all():
-            return batch
-        order = np.argsort(stream, kind="stable")
-        again = (np.diff(stream[order]) == 0) & (np.diff(order) <= REPEAT_WINDOW)
-        repeats = order[1:][again] - earlier
-        keep = np.ones(batch.height, bool)
-        keep[rows[repeats[repeats >= 0]]] = False
-        self._tally.repeats += int((~keep).sum())
-        return batch.filter(keep)
+    def _score_served(self, block: pl.DataFrame, live: Self) -> None:
+        self._tally.add_served(_labels_of(block), live.margins(block), live.label_counts.sum(1))
 
-    def margins(self, batch: pl.DataFrame) -> Array:
-        return self.logistic.margins(self.recipe.rows(batch))
+    def margins(self, block: pl.DataFrame) -> Array:
+        return self.logistic.margins(self.recipe.rows(block))
 
     def _learned_labels(self) -> list[tuple[int, str]]:
         return [(at, label) for at, label in enumerate(LABELS) if self.label_counts[at].any()]
 
-    def metrics(self) -> Json:
-        return self._tally.metrics()
+    def metrics(self, samples: Samples) -> Json:
+        return self._tally.metrics(self._given)
 
-    def describe(self) -> Json:
-        edits = self.sample.rows
+    def describe(self, samples: Samples) -> Json:
+        edits = self.encoder.joined(samples.current)
         weights = self.logistic.weights
         strongest = strongest_features(
             self.recipe.rows(edits), weights.__getitem__, self.recipe.namer(edits), with_dense=False
@@ -132,16 +98,17 @@ class EditsModel(Model):
             summary["size_weights"] = {label: float(weights[0, at]) for at, label in learned}
         return summary
 
-    def predict(self, chunk: Chunk, explain: bool) -> Built:
-        batch, kept, _ = self.features.build(chunk, training=False)
-        rows = self.recipe.rows(batch)
+    def predict(self, chunk: Chunk, explain: bool) -> Predictions:
+        typed = self.encoder.typed(chunk, training=False)
+        block = self.encoder.encode(typed.rows, training=False).frame
+        rows = self.recipe.rows(block)
         margins = self.logistic.margins(rows)
         chances = self.logistic.probabilities(margins)
         learned = self._learned_labels()
-        columns = [batch[name] for name in ("id", "title", "user")]
+        columns = [block[name] for name in ("id", "title", "user")]
         columns += [pl.Series(f"p_{label}", chances[:, at]) for at, label in learned]
         if explain:
-            name, signs = self.recipe.namer(batch), np.sign(margins)
+            name, signs = self.recipe.namer(block), np.sign(margins)
             for at, label in learned:
                 weights = self.logistic.weights[:, at]
                 why = [
@@ -149,35 +116,27 @@ class EditsModel(Model):
                     for row in range(len(rows))
                 ]
                 columns.append(pl.Series(f"why_{label}", why, pl.String))
-        return Built(pl.DataFrame(columns), kept)
+        return Predictions(pl.DataFrame(columns), typed.concerns)
 
-    def profile(self, batch: pl.DataFrame) -> Profile:
-        spelled = {0: "no", 1: "yes"}
-        return Profile(
-            numbers={"delta": batch["delta"].to_numpy()},
-            categories={name: batch[name] for name in ("wiki", "user")},
-            labels={name: batch[name].replace_strict(spelled, default=None) for name in LABELS},
-            words={"comments": words_in(batch["comment"])},
-        )
+    def objection(self, live: Self, samples: Samples) -> Objection | None:
+        def judged(block: pl.DataFrame) -> Iterator[Judged]:
+            block = self.encoder.joined(block)
+            labels, theirs, ours = _labels_of(block), live.margins(block), self.margins(block)
+            for at, _ in live._learned_labels():
+                known, odds = labels[:, at] >= 0, np.diff(np.log(live.label_counts[at] + 1.0))
+                truth, margins = labels[known, at], theirs[known, at]
+                yes = np.exp(-np.logaddexp(0, -margins))
+                yield Judged(
+                    binary_losses(margins, truth),
+                    binary_losses(ours[known, at], truth),
+                    binary_losses(odds + 0 * truth, truth),
+                    np.column_stack([1 - yes, yes]),
+                    truth[:, None] == [0, 1],
+                )
 
-    def objection(self, live: Self) -> Objection | None:
-        def losses(batch: pl.DataFrame) -> list[LabelLosses]:
-            labels, odds = (
-                batch.select(LABELS).to_numpy(),
-                np.diff(np.log(live.label_counts + 1.0)).T,
-            )
-            found = [
-                binary_losses(margins, labels)
-                for margins in (live.margins(batch), self.margins(batch), odds + 0 * labels)
-            ]
-            return [
-                LabelLosses(*each)
-                for each in np.where(labels < 0, np.nan, found).transpose(2, 0, 1)
-            ]
-
-        old, new = losses(older_rows(live.sample.rows, live.fresh.rows)), losses(self.fresh.rows)
-        found = (wrong_labels(label, old[at], new[at]) for at, label in live._learned_labels())
-        return next(filter(None, found), None)
+        by_label = zip(live._learned_labels(), *map(judged, judged_samples(samples)), strict=True)
+        found = (wrong_labels(name, changed_share(samples), *rows) for (_, name), *rows in by_label)
+        return super().objection(live, samples) or next(filter(None, found), None)
 
     def arrays(self) -> dict[str, Array]:
         return {
@@ -186,14 +145,18 @@ class EditsModel(Model):
             "bias": self.logistic.bias,
         }
 
-    def to_state(self) -> State:
-        return super().to_state() | {
+    def to_state(self) -> EditsState:
+        return {
             "recipe": self.recipe.to_state(),
             "logistic": self.logistic.to_state(),
             "label_counts": self.label_counts,
-            "recent_keys": self._recent_keys,
+            "given": self._given,
             "tally": self._tally.to_state(),
         }
+
+
+def _labels_of(block: pl.DataFrame) -> Array:
+    return block.select(LABELS).to_numpy(order="c")
 
 
 MODEL = EditsModel

@@ -1,12 +1,22 @@
 """How one run's edits were predicted before they were learned."""
 
+from typing import TypedDict
+
 import numpy as np
 import polars as pl
 
 from ...core.array import Array
 from ...core.errors import shorten
-from ...core.types import Json, State
-from ...learners.linear.scores import BinaryScores, base_rate_loss, binary_losses, mean_of, ratio
+from ...core.types import Json
+from ...learners.linear.scores import (
+    BinaryScores,
+    BinaryScoresState,
+    base_rate_loss,
+    binary_losses,
+    mean_of,
+    ratio,
+)
+from ..windows import Given, stream_window
 from .settings import LABELS
 
 _SURPRISES_KEPT = 10
@@ -22,16 +32,25 @@ def combination_names() -> list[str]:
     return [" + ".join(names) or "none" for names in chosen]
 
 
+class TallyState(TypedDict):
+    scores: list[BinaryScoresState]
+    # By label: the base rate's loss, the live version's loss, and the rows that it scored.
+    sums: Array
+    confusion: Array
+    surprises: dict[str, list[Json]]
+
+
 class Tally:
-    def __init__(self, state: State | None = None) -> None:
-        state = state or {}
-        self._scores = [BinaryScores.from_state(each) for each in state.get("scores", [])]
-        self._scores = self._scores or [BinaryScores() for _ in LABELS]
-        # By label: the base rate's loss, the live version's loss, and the rows that it scored.
-        self._sums: Array = state.get("sums", np.zeros((len(LABELS), 3)))
-        self._confusion: Array = state.get("confusion", np.zeros((8, 8), np.int64))
-        self._surprises: Json = state.get("surprises", {name: [] for name in _SURPRISES})
-        self.repeats: int = state.get("repeats", 0)
+    def __init__(self, state: TallyState | None = None) -> None:
+        state = state or {
+            "scores": [BinaryScores().to_state() for _ in LABELS],
+            "sums": np.zeros((len(LABELS), 3)),
+            "confusion": np.zeros((8, 8), np.int64),
+            "surprises": {name: [] for name in _SURPRISES},
+        }
+        self._scores = list(map(BinaryScores.from_state, state["scores"]))
+        self._sums, self._confusion = state["sums"], state["confusion"]
+        self._surprises = state["surprises"]
 
     def add(self, edits: pl.DataFrame, labels: Array, margins: Array, counts: Array) -> None:
         """`counts` is labels x (no, yes) over all earlier edits; these edits are added to it."""
@@ -60,6 +79,9 @@ class Tally:
             losses = binary_losses(margins[known, at], labels[known, at])
             self._sums[at, 1:] += losses.sum(dtype=np.float64), len(losses)
 
+    def clear_served(self) -> None:
+        self._sums[:, 1:] = 0
+
     def _keep_surprises(self, name: str, edits: pl.DataFrame, doubt: Array, value: int) -> None:
         """The strongest, one for each user."""
         kept = self._surprises[name]
@@ -79,7 +101,7 @@ class Tally:
         strongest = {edit["user"]: edit for edit in kept}.values()
         self._surprises[name] = sorted(strongest, key=lambda e: -e["doubt"])[:_SURPRISES_KEPT]
 
-    def metrics(self) -> Json:
+    def metrics(self, given: Given) -> Json:
         labels: Json = {
             label: scores.summary()
             | {
@@ -92,11 +114,11 @@ class Tally:
             )
             if scores.rows
         }
+        edits = f"{self._confusion.sum():,} edits"
         means = ("served_log_loss", "log_loss", "base_rate_log_loss")
         return {
             **{key: mean_of([scores[key] for scores in labels.values()]) for key in means},
-            "window": f"this run's {self._confusion.sum():,} edits, each before it was learned",
-            "repeats_skipped": self.repeats,
+            "window": stream_window(given, edits, "", int(self._sums[:, 2].max())),
             "labels": labels,
             "confusion": {"names": combination_names(), "counts": self._confusion.tolist()},
             "surprises": {
@@ -105,13 +127,12 @@ class Tally:
             },
         }
 
-    def to_state(self) -> State:
+    def to_state(self) -> TallyState:
         return {
             "scores": [scores.to_state() for scores in self._scores],
             "sums": self._sums,
             "confusion": self._confusion,
             "surprises": self._surprises,
-            "repeats": self.repeats,
         }
 
 

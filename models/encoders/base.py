@@ -2,16 +2,41 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, TypedDict
 
+import numpy as np
 import polars as pl
 
 from ...core.array import Array
 from ...core.types import Json
 from ...sources.columns.column import Column
 from ...sources.delivery import Piece
+from ...sources.formats.parsed import POLARS_TYPES
 from ...sources.reader import Chunk
 from ..drift import Profile
+
+
+def sample_rows(row_bytes: float) -> int:
+    """How many rows to sample: 6 MB of them, but 2,000 to 20,000 if that fits in 24 MB."""
+    return int(max(50, min(np.clip(6e6 / row_bytes, 2000, 20_000), 24e6 / row_bytes)))
+
+
+def optional_text(chunk: Chunk, name: str) -> pl.Series:
+    """All null if the source lacks the column."""
+    if name in chunk.frame.columns:
+        return chunk.frame[name]
+    return pl.repeat(None, chunk.frame.height, dtype=pl.String, eager=True)
+
+
+class Schema(TypedDict):
+    """What every kind's first run decides. The engine adds "trims_ids"."""
+
+    # A column that looks like an id, or the one that was named.
+    id: str | None
+    # See `group_pieces`.
+    decimals: Json
+    trims_ids: bool
 
 
 class Typed(NamedTuple):
@@ -62,10 +87,7 @@ class Encoder(ABC):
 
     @classmethod
     def infer(cls, settings: Any, pieces: Sequence[Piece], notes: list[str]) -> Json:
-        """Decide the schema from a first run's rows, and say what was decided.
-
-        Every schema has "id" (a column or None) and "decimals" (see `group_pieces`).
-        """
+        """Decide the `Schema` from a first run's rows, and say what was decided."""
         return {"id": None, "decimals": {}}
 
     @abstractmethod
@@ -84,6 +106,21 @@ class Encoder(ABC):
     def encode(self, rows: pl.DataFrame, training: bool) -> Encoded:
         """By default, typed rows are what the learner takes. There may be no rows."""
         return Encoded(rows)
+
+    def joined(self, *samples: pl.DataFrame) -> pl.DataFrame:
+        """Encoded rows as one frame, which has its columns even if it has no rows."""
+        filled = [sample for sample in samples if sample.height]
+        return pl.concat(filled, how="diagonal_relaxed") if filled else self._no_rows
+
+    @cached_property
+    def _no_rows(self) -> pl.DataFrame:
+        types = {column.name: POLARS_TYPES[column.type] for column in self.columns(True)}
+        chunk = Chunk(pl.DataFrame(schema=types), {}, np.arange(0), ())
+        return self.encode(self.typed(chunk, True).rows, True).frame
+
+    def encode_chunk(self, chunk: Chunk) -> pl.DataFrame:
+        """Rows to predict."""
+        return self.encode(self.typed(chunk, False).rows, False).frame
 
     def profile(self, block: pl.DataFrame) -> Profile:
         """Encoded rows as columns that can be compared for drift; by default, none."""

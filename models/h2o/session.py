@@ -18,7 +18,7 @@ from ...core.array import Array
 from ...core.errors import HeadraceError, shorten
 from ...core.progress import report_progress
 from ...core.secrets import identity, reveal, scrub
-from ..batches import Batches
+from ..blocks import Blocks
 from ..numeric import number_blocks
 from .internals import client_restored
 from .server import local_h2o
@@ -40,14 +40,14 @@ class Session:
         self._h2o, self._folder = h2o, folder
         self.prefix = f"headrace_{uuid4().hex}"
 
-    def frame_of(self, kept: list[Batches], mean: Array, units: Array) -> Any:
+    def frame_of(self, rows: Blocks, mean: Array, units: Array) -> Any:
         """With `mean` for an empty cell, as in the native engine."""
 
         def ready(block: Array) -> Array:
             block = np.where(np.isnan(block), mean, block) if block.dtype.kind == "f" else block
             return block if (units == 1).all() else block / units
 
-        return self.frame(ready(block) for batches in kept for block in number_blocks(batches))
+        return self.frame(map(ready, number_blocks(rows)))
 
     def frame(self, blocks: Iterable[Array]) -> Any:
         """The columns get H2O's own names, so that none of the user's can enter an expression."""

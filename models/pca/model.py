@@ -1,23 +1,27 @@
 """The PCA model."""
 
-from typing import Any, Self
+from typing import Any, Self, TypedDict
 
 import numpy as np
 import polars as pl
 
 from ...core.array import Array
 from ...core.errors import InputError
-from ...core.types import Json, State
+from ...core.types import Json
 from ...learners.linear.scores import ratio
-from ...learners.pca.components import MOST_SKETCHED, Components
+from ...learners.pca.components import MOST_SKETCHED, Components, ComponentsState
+from ...learners.pca.moments import Moments
 from ...sources.columns.arrays import matrix_columns
 from ...sources.reader import Chunk
-from ..base import Built, Model
-from ..batches import Batches
+from ..base import Model, Predictions
+from ..blocks import Blocks
+from ..encoders.numeric import NumericEncoder, numbers_of
 from ..exports import fitted_pca, numeric_pipeline
-from ..gate import Objection, older_rows, spoiled_fit
-from ..numeric import NumericFeatures, add_all, furthest_columns, numbers_of, picture
-from .on_h2o import H2oComponents
+from ..gate import Objection, spoiled_fit
+from ..numeric import NOT_SERVED, Served, add_all, furthest_columns, picture, served_on
+from ..samples import Samples
+from ..windows import all_rows, served_window
+from .on_h2o import H2oComponents, H2oComponentsState
 
 # Three matrices of this width take 2.4 GB.
 _MOST_EXACT_COLUMNS = 10_000
@@ -25,59 +29,77 @@ _DESCRIBED = 20
 _TOP_LOADINGS = 5
 
 
-class PcaModel(Model):
-    features_class = NumericFeatures
-    features: NumericFeatures
+class PcaState(TypedDict):
+    components: ComponentsState | H2oComponentsState
+    n_rows: int
+    served: Served
 
-    def __init__(self, features: NumericFeatures, state: State | None) -> None:
-        super().__init__(features, state)
-        settings, width = self.settings, len(features.numbers)
+
+class PcaModel(Model):
+    encoder_class = NumericEncoder
+    encoder: NumericEncoder
+
+    def __init__(self, encoder: NumericEncoder, state: PcaState | None) -> None:
+        super().__init__(encoder, state)
+        settings, width = self.settings, len(encoder.numbers)
         if settings.method == "exact" and width > _MOST_EXACT_COLUMNS:
             raise InputError(
                 f"--method exact takes up to {_MOST_EXACT_COLUMNS:,} columns, not {width:,}. "
                 "Use --method randomized."
             )
         options = (settings.method, settings.scale, settings.nonzeros, settings.seed)
-        stored = state and state["components"]
+        stored: Any = state["components"] if state else None
         self.components = (
             H2oComponents(width, settings, stored)
             if settings.refits
             else Components(width, settings.components, *options, stored)
         )
-        self._served: float | None = state["served"] if state else None
+        self._n_rows = state["n_rows"] if state else 0
+        self._served = state["served"] if state else NOT_SERVED
 
-    def learn(self, batches: Batches, live: Self | None) -> int:
-        self.remember_parts(parts := batches.parts(self.workers.count), self.features.sample_rows)
+    def inherit(self, live: Self) -> None:
+        self.components.take_signs(live.components.axes)
+
+    @property
+    def can_unlearn(self) -> bool:
+        components = self.components
+        return isinstance(components, Components) and isinstance(components.summary, Moments)
+
+    def unlearn(self, blocks: Blocks) -> None:
+        assert isinstance(self.components, Components)
+        if blocks.rows:
+            old_forms = self.components.empty()
+            self.workers.feed(old_forms, add_all, blocks.parts(self.workers.count))
+            self.components.subtract(old_forms)
+            self._n_rows -= blocks.rows
+
+    def learn(self, blocks: Blocks, samples: Samples, live: Self | None) -> None:
+        if live:  # not those of a slice before this one, which may have flipped
+            self.components.take_signs(live.components.axes)
         if isinstance(self.components, H2oComponents):
-            self.components.refit(batches, self.kept_rows)
+            self.components.refit(blocks)
         else:
-            self.workers.feed(self.components, add_all, parts)
-        self._served = float(live.errors(self.fresh.rows).mean()) if live else None
-        return batches.rows
+            self.workers.feed(self.components, add_all, blocks.parts(self.workers.count))
+        self._n_rows += blocks.rows
+        self._served = served_on(samples.new, live.errors) if live else NOT_SERVED
 
-    def errors(self, batch: pl.DataFrame) -> Array:
-        return self.components.axes.project_with_errors(numbers_of(batch))[1]
+    def errors(self, block: pl.DataFrame) -> Array:
+        return self.components.axes.project_with_errors(numbers_of(block))[1]
 
-    def metrics(self) -> Json:
-        axes, rows = self.components.axes, self.sample.rows_seen
+    def metrics(self, samples: Samples) -> Json:
+        axes, rows = self.components.axes, self._n_rows
         lost = max(0.0, axes.total_variance - float(axes.variances.sum()))
         metrics = {
             "explained_variance": ratio(axes.variances.sum(), axes.total_variance),
             "n_components": len(axes.variances),
             "reconstruction_error": lost * (rows - 1) / rows,
-            "served_reconstruction_error": self._served,
-            "window": f"all {rows:,} rows",
+            "served_reconstruction_error": self._served["error"],
+            "window": all_rows(rows, samples) + served_window("error", self._served["rows"]),
         }
-        if self._served is not None:
-            metrics["window"] = (
-                f"{metrics['window']}; the served error on {self.fresh.rows.height:,} of this "
-                "run's, before they were learned"
-            )
-        return metrics | self._accuracies()
+        return metrics | self._accuracies(samples.current)
 
-    def _accuracies(self) -> Json:
+    def _accuracies(self, sample: pl.DataFrame) -> Json:
         """Of a linear classifier on a third of the sample, trained on the rest."""
-        sample = self.sample.rows
         sample = sample.drop_nulls("truth") if "truth" in sample.columns else sample.clear()
         held = sample.height // 3
         if held < 3 or sample["truth"][held:].n_unique() < 2:
@@ -97,14 +119,18 @@ class PcaModel(Model):
             found[f"accuracy_{name}"] = float(classifier.score(values[:held], truth[:held]))
         return found
 
-    def describe(self) -> Json:
+    def describe(self, samples: Samples) -> Json:
         axes, names, sample = (
             self.components.axes,
-            self.features.numbers,
-            self.sample.rows.head(400),
+            self.encoder.numbers,
+            self.encoder.joined(samples.current).head(400),
         )
         tops = np.argsort(-np.abs(axes.components[:_DESCRIBED]), axis=1)[:, :_TOP_LOADINGS]
-        has_groups = "truth" in sample.columns and sample["truth"].n_unique() <= 14
+        has_groups = (
+            "truth" in sample.columns
+            and sample["truth"].count()
+            and sample["truth"].n_unique() <= 14
+        )
         return {
             "columns": names,
             "method": self.components.method,
@@ -142,33 +168,37 @@ class PcaModel(Model):
             ]
         return []
 
-    def predict(self, chunk: Chunk, explain: bool) -> Built:
-        axes, numbers = self.components.axes, chunk.numbers(self.features.numbers)
+    def predict(self, chunk: Chunk, explain: bool) -> Predictions:
+        axes, numbers = self.components.axes, chunk.numbers(self.encoder.numbers)
         scores, errors = axes.project_with_errors(numbers, self.settings.whiten)
         columns = matrix_columns(scores, [f"pc{number + 1}" for number in range(scores.shape[1])])
         columns.append(pl.Series("reconstruction_error", errors))
         if explain:
             rebuilt = axes.restore(scores, self.settings.whiten)
             gaps = axes.standardised(numbers) - axes.standardised(rebuilt)
-            columns.append(furthest_columns(gaps, self.features.numbers).alias("why_error"))
-        return Built(pl.DataFrame(columns))
+            columns.append(furthest_columns(gaps, self.encoder.numbers).alias("why_error"))
+        return Predictions(pl.DataFrame(columns))
 
-    def objection(self, live: Self) -> Objection | None:
+    def objection(self, live: Self, samples: Samples) -> Objection | None:
         axes, units = self.components.axes, live.components.axes
 
-        def errors(batch: pl.DataFrame) -> Array:
+        def errors(block: pl.DataFrame) -> Array:
             """In the live version's units."""
-            numbers = numbers_of(batch)
+            numbers = numbers_of(block)
             squares: Array = np.nansum(
                 np.square((numbers - axes.restore(axes.project(numbers))) / units.scale), axis=1
             )
             return squares
 
-        before = live.errors(old := older_rows(live.sample.rows, live.fresh.rows))
+        joined = self.encoder.joined
+        if not (old := joined(samples.trusted, samples.replaced)).height:
+            return None
+        before = live.errors(old)
         # A distant new cluster may leave few components, and so nearly all the old spread as error.
         usual = max(float(before.mean()), 0.3 * units.total_variance)
-        return spoiled_fit(
-            "reconstruction error", before, errors(old), errors(self.fresh.rows), usual
+        on_run = {"new": errors(joined(samples.new)), "changed": errors(joined(samples.changed))}
+        return super().objection(live, samples) or spoiled_fit(
+            "reconstruction error", before, errors(old), on_run, usual
         )
 
     def arrays(self) -> dict[str, Array]:
@@ -179,16 +209,17 @@ class PcaModel(Model):
             "components": axes.components,
             "explained_variance": axes.variances,
         }
-        return {"columns": np.array(self.features.numbers), **found}
+        return {"columns": np.array(self.encoder.numbers), **found}
 
     def library_object(self) -> Any:
         axes = self.components.axes
         pca = fitted_pca(axes.components, axes.variances, axes.total_variance, self.settings.whiten)
-        return numeric_pipeline(self.features.numbers, axes.mean, axes.scale, pca)
+        return numeric_pipeline(self.encoder.numbers, axes.mean, axes.scale, pca)
 
-    def to_state(self) -> State:
-        return super().to_state() | {
+    def to_state(self) -> PcaState:
+        return {
             "components": self.components.to_state(),
+            "n_rows": self._n_rows,
             "served": self._served,
         }
 

@@ -1,15 +1,14 @@
 """Principal components as H2O finds them, from all the rows each time."""
 
-from dataclasses import asdict
+from typing import TypedDict
 
 import numpy as np
 
 from ...core.array import Array
-from ...core.types import State
 from ...learners.linear.scaler import RunningScaler, usable_scale
-from ...learners.pca.components import MOST_SKETCHED, Axes, count_to_keep, signed
+from ...learners.pca.components import MOST_SKETCHED, Axes, AxesState, count_to_keep, signed
 from ...learners.pca.moments import floats
-from ..batches import Batches
+from ..blocks import Blocks
 from ..h2o.session import h2o_session, units_for
 from ..numeric import number_blocks
 from .settings import PcaSettings
@@ -17,22 +16,26 @@ from .settings import PcaSettings
 _METHODS = {"exact": "GramSVD", "power": "Power", "randomized": "Randomized", "glrm": "GLRM"}
 
 
+class H2oComponentsState(TypedDict):
+    axes: AxesState
+
+
 class H2oComponents:
     axes: Axes
 
-    def __init__(self, width: int, settings: PcaSettings, state: State | None) -> None:
-        self._settings = settings
+    def __init__(self, width: int, settings: PcaSettings, state: H2oComponentsState | None) -> None:
+        self._settings, self._width = settings, width
         self.method = "exact" if settings.method == "auto" else settings.method
-        self._columns = (
-            RunningScaler.from_state(state["columns"]) if state else RunningScaler(width)
-        )
         if state:
             self.axes = Axes(**state["axes"])
 
-    def refit(self, new: Batches, kept: list[Batches]) -> None:
-        """`kept` is all the rows, the new ones among them."""
-        settings, columns, n_rows = self._settings, self._columns, sum(b.rows for b in kept)
-        for block in number_blocks(new):
+    def take_signs(self, axes: Axes) -> None:
+        self.axes = axes
+
+    def refit(self, rows: Blocks) -> None:
+        settings, n_rows = self._settings, rows.rows
+        columns = RunningScaler(self._width)
+        for block in number_blocks(rows):
             columns.record(floats(block))
         mean, wanted = columns.means.copy(), settings.components
         deviations = np.sqrt(columns.squares / n_rows)
@@ -47,11 +50,11 @@ class H2oComponents:
         if total:  # H2O refuses rows that are all alike
             units = units_for(scale if settings.scale else deviations, settings.scale)
             if self.method in ("randomized", "glrm"):  # asked for more, these never finish
-                count = _rank(kept, mean, usable_scale(deviations, mean), count)
-            with h2o_session(settings.h2o, new.folder) as session:
+                count = _rank(rows, mean, usable_scale(deviations, mean), count)
+            with h2o_session(settings.h2o, rows.folder) as session:
                 model = session.fit(
                     "H2OPrincipalComponentAnalysisEstimator",
-                    session.frame_of(kept, mean, units),
+                    session.frame_of(rows, mean, units),
                     k=count,
                     pca_method=_METHODS[self.method],
                     transform="STANDARDIZE" if settings.scale else "DEMEAN",
@@ -67,16 +70,15 @@ class H2oComponents:
         components = signed(directions[:count], getattr(self, "axes", None))
         self.axes = Axes(mean, scale, components, spectrum[:count], total, spectrum)
 
-    def to_state(self) -> State:
-        return {"columns": self._columns.to_state(), "axes": asdict(self.axes)}
+    def to_state(self) -> H2oComponentsState:
+        return {"axes": self.axes.to_state()}
 
 
-def _rank(kept: list[Batches], mean: Array, scale: Array, most: int) -> int:
+def _rank(rows: Blocks, mean: Array, scale: Array, most: int) -> int:
     """How many directions the rows vary in, up to `most`. A random projection keeps that number."""
     projection = np.linalg.qr(np.random.default_rng(0).normal(size=(len(mean), most)))[0]
     scatter = np.zeros((most, most))
-    for batches in kept:
-        for block in number_blocks(batches):
-            projected = np.nan_to_num((block - mean) / scale) @ projection
-            scatter += projected.T @ projected
+    for block in number_blocks(rows):
+        projected = np.nan_to_num((block - mean) / scale) @ projection
+        scatter += projected.T @ projected
     return max(1, int(np.linalg.matrix_rank(scatter, hermitian=True, rtol=1e-12)))

@@ -6,17 +6,29 @@ import numpy as np
 import polars as pl
 
 from ...sources.columns.arrays import list_buffers
-from ..gate import LEAST_ROWS, Objection
+from ..gate import LEAST_ROWS, Objection, changed_share
+from ..samples import Samples
 
 if TYPE_CHECKING:
     from .model import TopicsModel
 
 # A history this long shows what is usual.
 _LEAST_HISTORY = 100
+# Fewer changed documents than this share may be blanked out or rewritten as people see fit.
+_LEAST_CHANGED = 0.2
 
 
-def junk_objection(candidate: TopicsModel, live: TopicsModel) -> Objection | None:
-    old, new = live.sample.rows, candidate.fresh.rows
+def junk_objection(candidate: TopicsModel, live: TopicsModel, samples: Samples) -> Objection | None:
+    old = live.encoder.joined(samples.trusted, samples.replaced)
+    objection = _junk(candidate, live, old, samples.new, "new")
+    if not objection and changed_share(samples) > _LEAST_CHANGED:
+        return _junk(candidate, live, old, samples.changed, "changed")
+    return objection
+
+
+def _junk(
+    candidate: TopicsModel, live: TopicsModel, old: pl.DataFrame, new: pl.DataFrame, which: str
+) -> Objection | None:
     if new.height < LEAST_ROWS or old.height < _LEAST_HISTORY:
         return None
     usual, known_before, known_now = (
@@ -30,18 +42,18 @@ def junk_objection(candidate: TopicsModel, live: TopicsModel) -> Objection | Non
         share = known_before if is_foreign else known_now
         return Objection(
             "junk",
-            f"Only {share:.0%} of the new documents' words are known terms, where {usual:.0%} is usual.",
+            f"Only {share:.0%} of the {which} documents' words are known terms, where {usual:.0%} is usual.",
         )
     if (distinct := new["keys"].n_unique() / new.height) < 0.15 * old["keys"][
         : new.height
     ].n_unique() / min(old.height, new.height):
         return Objection(
-            "junk", f"The new documents are mostly copies: {distinct:.0%} of them are distinct."
+            "junk", f"The {which} documents are mostly copies: {distinct:.0%} of them are distinct."
         )
     before, after = live.perplexity(old.head(1000)), candidate.perplexity(new)
     if before and after and after > max(2.5 * before, 0.4 * len(candidate.vocabulary)):
         reason = (
-            "The new documents read like words drawn at random: their perplexity is "
+            f"The {which} documents read like words drawn at random: their perplexity is "
             f"{after:,.0f} even after learning them, where {before:,.0f} is usual."
         )
         return Objection("junk", reason)

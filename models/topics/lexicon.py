@@ -1,18 +1,19 @@
 """Counts of the terms and pairs met so far, in bounded space, and the vocabulary chosen from them."""
 
+from collections.abc import Mapping
 from functools import partial
+from typing import TypedDict
 
 import numpy as np
 import polars as pl
 
 from ...core.array import Array
 from ...core.jit import kernel
-from ...core.types import State
 from ...learners.hashing import combine
 from ...learners.key_table import key_table, place_of
 from ...sources.columns.arrays import list_buffers
-from ..batches import Batches
-from ..sample import array_to_frame, frame_to_array
+from ..blocks import Blocks
+from ..packed_frames import array_to_frame, frame_to_array
 from .vocabulary import Vocabulary
 
 _SPARE_TERMS = 60_000
@@ -25,6 +26,11 @@ _PHRASE_NPMI = 0.5
 # When the vocabulary is full, a document counts half after this many later ones.
 _HALF_LIFE = 200_000
 _TERMS = {"key": pl.UInt64, "documents": pl.Int64, "heat": pl.Float64, "last": pl.Int64}
+_TABLES: dict[str, Mapping[str, type[pl.DataType]]] = {
+    "terms": _TERMS,
+    "pairs": _TERMS | {"first": pl.UInt64, "second": pl.UInt64},
+    "spellings": {"key": pl.UInt64, "word": pl.String, "uses": pl.Int64},
+}
 
 
 def pruning_limits(n_documents: int, is_classic: bool) -> tuple[int, float]:
@@ -36,26 +42,31 @@ def pruning_limits(n_documents: int, is_classic: bool) -> tuple[int, float]:
     return least, n_documents * float(np.interp(np.log10(n_documents), [1, 2, 3], [1, 0.7, 0.4]))
 
 
+class LexiconState(TypedDict):
+    n_documents: int
+    # Each is a packed frame.
+    terms: Array
+    pairs: Array
+    spellings: Array
+
+
 class Lexicon:
-    def __init__(self, max_terms: int, is_classic: bool, state: State | None) -> None:
+    def __init__(self, max_terms: int, is_classic: bool, state: LexiconState | None) -> None:
         self._max_terms, self._is_classic = max_terms, is_classic
         self.n_documents: int = state["n_documents"] if state else 0
         self.empty = partial(Lexicon, max_terms, is_classic, None)
         # The keys of the documents that were added since this was opened.
         self.n_keys = 0
-        schemas = {
-            "terms": _TERMS,
-            "pairs": _TERMS | {"first": pl.UInt64, "second": pl.UInt64},
-            "spellings": {"key": pl.UInt64, "word": pl.String, "uses": pl.Int64},
-        }
-        self._tables = {
-            name: [array_to_frame(state[name]) if state else pl.DataFrame(schema=schema)]  # type: ignore[arg-type]
-            for name, schema in schemas.items()
-        }
+        if state:
+            packed = (state["terms"], state["pairs"], state["spellings"])
+            tables = list(map(array_to_frame, packed))
+        else:
+            tables = [pl.DataFrame(schema=schema) for schema in _TABLES.values()]
+        self._tables = {name: [table] for name, table in zip(_TABLES, tables, strict=True)}
 
-    def add(self, batches: Batches) -> None:
-        for batch, spellings in batches.with_sides():
-            self._add_batch(batch, spellings)
+    def add(self, blocks: Blocks) -> None:
+        for block, spellings in blocks.with_sides():
+            self._add_block(block, spellings)
         self._sum_up()
 
     def merge(self, later: Lexicon) -> None:
@@ -70,9 +81,9 @@ class Lexicon:
         )
         self._sum_up(_MERGE_ROWS)
 
-    def _add_batch(self, batch: pl.DataFrame, spellings: pl.DataFrame) -> None:
-        indptr, tokens = list_buffers(batch["keys"])
-        self.n_documents, self.n_keys = self.n_documents + batch.height, self.n_keys + len(tokens)
+    def _add_block(self, block: pl.DataFrame, spellings: pl.DataFrame) -> None:
+        indptr, tokens = list_buffers(block["keys"])
+        self.n_documents, self.n_keys = self.n_documents + block.height, self.n_keys + len(tokens)
         for name in ("terms",) if self._is_classic else ("terms", "pairs"):
             keys, documents, places = _count_documents(indptr, tokens, name == "pairs")
             found = {"key": keys, "documents": documents, "heat": documents * 1.0}
@@ -147,9 +158,14 @@ class Lexicon:
         terms, least = self._tables["terms"][0], pruning_limits(self.n_documents, False)[0]
         return terms.filter(pl.col("documents") >= least)["key"].to_numpy()
 
-    def to_state(self) -> State:
-        tables = {name: pl.concat(parts) for name, parts in self._tables.items()}
-        return {"n_documents": self.n_documents} | {k: frame_to_array(v) for k, v in tables.items()}
+    def to_state(self) -> LexiconState:
+        terms, pairs, spellings = (frame_to_array(pl.concat(t)) for t in self._tables.values())
+        return {
+            "n_documents": self.n_documents,
+            "terms": terms,
+            "pairs": pairs,
+            "spellings": spellings,
+        }
 
 
 @kernel

@@ -1,7 +1,8 @@
 """The topic model: a growing vocabulary, topics with lasting ids, and scores on held-out text."""
 
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypedDict
 
 import numpy as np
 import polars as pl
@@ -10,8 +11,8 @@ from scipy import sparse
 from ...core.array import Array
 from ...core.errors import InputError
 from ...core.extras import need_gensim
-from ...core.types import Json, State
-from ...learners.identities import Identities, match_greedily
+from ...core.types import Json
+from ...learners.identities import Identities, IdentitiesState, match_greedily
 from ...learners.lda import topic_scores as scores
 from ...learners.lda.gensim_topics import GensimHdp, GensimLda, as_lda_model
 from ...learners.lda.topic_count import choose_topic_count
@@ -19,40 +20,85 @@ from ...learners.lda.topics import Inference, RehearsingTopics, Topics, moved_ro
 from ...sources.columns.arrays import list_column, matrix_columns
 from ...sources.reader import Chunk
 from ..agreement import agreement
-from ..base import Built, Model
-from ..batches import Batches
+from ..base import Model, Predictions
+from ..blocks import Blocks
 from ..drift import Profile
-from ..encoders.text.encoder import TextFeatures
+from ..encoders.text.encoder import MOST_DESCRIBED, TextEncoder
 from ..gate import Objection
-from ..sample import array_to_frame, frame_to_array, sample_rows
+from ..packed_frames import array_to_frame, frame_to_array
+from ..samples import Samples
+from ..windows import Given, given_rows
 from .description import describe_topics
 from .junk import junk_objection
-from .lexicon import Lexicon, pruning_limits
+from .lexicon import Lexicon, LexiconState, pruning_limits
 from .rounds import Rounds
 from .timeline import shares_over_time
 from .vocabulary import Vocabulary
 
-_MOST_DESCRIBED = 5000
 _HDP_LIMIT = 50
 # Limits on `likeness`.
 _SAME_TOPIC = 0.6
 _UNCHANGED = 0.85
+_HELD_OUT = {
+    "new": "of this run's documents before they were learned",
+    "all": "documents before they were learned again, starting from the live version's topics",
+    "changed": "of this run's documents before they were learned in their present form",
+}
+
+
+class RunScores(TypedDict):
+    given: Given
+    held_out: int
+    perplexity: float | None
+    bound: float | None
+    served_perplexity: float | None
+    # How many new documents the served perplexity is of, if not those that were held out.
+    served: int
+    # By topic, its share of the run's words.
+    shares: list[float]
+    new_terms: int
+
+
+class TopicsState(TypedDict):
+    keys: Array
+    words: list[str]
+    lexicon: LexiconState
+    # The state of the engine's `Topics`.
+    topics: Mapping[str, Any]
+    identities: IdentitiesState
+    # A packed frame: the terms of the documents that the learner is still refining.
+    rehearsed: Array
+    choice: Json
+    run: RunScores
+
+
+_NO_SCORES: RunScores = {
+    "given": "new",
+    "held_out": 0,
+    "perplexity": None,
+    "bound": None,
+    "served_perplexity": None,
+    "served": 0,
+    "shares": [],
+    "new_terms": 0,
+}
 
 
 class TopicsModel(Model):
-    features_class = TextFeatures
-    features: TextFeatures
+    encoder_class = TextEncoder
+    encoder: TextEncoder
 
-    def __init__(self, features: TextFeatures, state: State | None) -> None:
-        super().__init__(features, state)
+    def __init__(self, encoder: TextEncoder, state: TopicsState | None) -> None:
+        super().__init__(encoder, state)
         settings, self._state = self.settings, state
         self.vocabulary = (
             Vocabulary(state["keys"], state["words"]) if state else Vocabulary(np.empty(0), [])
         )
-        self.identities = Identities(state and state["identities"])
+        self.identities = Identities(state["identities"] if state else None)
         self._choice: Json = state["choice"] if state else {}
-        self._run: Json = state["run"] if state else {}
-        stored = state and state["topics"]
+        self._run = state["run"] if state else _NO_SCORES.copy()
+        stored: Any = state["topics"] if state else None
+        self._measured: tuple[pl.DataFrame, Any, Array, Array] | None = None
         self.topics: Topics
         if settings.method == "hdp":
             self.topics = GensimHdp(settings.seed, stored)
@@ -63,8 +109,8 @@ class TopicsModel(Model):
 
     @cached_property
     def lexicon(self) -> Lexicon:
-        stored = self._state and self._state["lexicon"]
-        return Lexicon(self.settings.max_terms, self.features.is_classic, stored)
+        stored = self._state["lexicon"] if self._state else None
+        return Lexicon(self.settings.max_terms, self.encoder.is_classic, stored)
 
     @cached_property
     def _rehearsed(self) -> pl.DataFrame:
@@ -78,21 +124,30 @@ class TopicsModel(Model):
     inference = cached_property(_inference)
 
     def begin_run(self) -> None:
-        super().begin_run()
         self.identities.events = []
+        self._run = {**_NO_SCORES, "shares": [0.0] * len(self.identities.ids)}
 
-    def learn(self, batches: Batches, live: Self | None) -> int:
-        random = np.random.default_rng([self.settings.seed, self.sample.rows_seen])
+    def inherit(self, live: Self) -> None:
+        self.vocabulary, self._choice = live.vocabulary, live._choice
+        self.identities = live.identities.successor()
+        self.topics.start_from(live.topics)
+
+    def learn(self, blocks: Blocks, samples: Samples, live: Self | None) -> None:
+        if not blocks.rows:
+            return
+        self._run["given"] = given_rows(samples, self._run["given"])
+        self._measured, is_first = None, not self.lexicon.n_documents
+        random = np.random.default_rng([self.settings.seed, self.lexicon.n_documents])
         before, names_before = self.vocabulary, self._short_names()
         chances_before = self.topics.word_chances()
-        n_keys = self._survey(parts := batches.parts(self.workers.count))
+        n_keys = self._survey(parts := blocks.parts(self.workers.count))
         sources = before.numbers_of(self.vocabulary)
         self.topics.move_words(sources)
-        rounds = Rounds(self.topics, self.vocabulary, self._rehearsed, self._topic_count())
-        held, probe = rounds.learn_most(parts, n_keys, self.workers, random, live is None)
+        rounds = Rounds(self.topics, self.vocabulary, self._rehearsed, self._topic_count(samples))
+        held, probe = rounds.learn_most(parts, n_keys, self.workers, random, is_first)
         if len(self.topics.alpha):
             self.inference = self._inference()
-            self._score(held, live)
+            self._score(held, samples, live)
         rounds.learn(held, explore=False)
         self._rehearsed = rounds.rehearsed
         if not len(self.topics.alpha):
@@ -104,60 +159,55 @@ class TopicsModel(Model):
             counts.sum(axis=1) @ self.inference.mixtures(counts) / max(1, counts.sum())
         ).tolist()
         self._run["new_terms"] = int((sources < 0).sum())
-        return batches.rows
 
-    def _survey(self, parts: list[Batches]) -> int:
+    def _survey(self, parts: list[Blocks]) -> int:
         """Count the new documents' terms, and choose the vocabulary. Returns their keys' count."""
         before = self.lexicon.n_keys
         self.workers.feed(self.lexicon, Lexicon.add, parts)
-        n_keys, rows = self.lexicon.n_keys - before, sum(part.rows for part in parts)
-        self.remember_parts(
-            parts, self._run.setdefault("sample_rows", sample_rows(300 + 8 * n_keys / rows))
-        )
+        n_keys = self.lexicon.n_keys - before
         self.vocabulary = self.lexicon.vocabulary()
         if len(self.vocabulary) < 2:
-            least, most = pruning_limits(self.lexicon.n_documents, self.features.is_classic)
-            ceiling = f" and at most {most:.0f}" * self.features.is_classic
+            least, most = pruning_limits(self.lexicon.n_documents, self.encoder.is_classic)
+            ceiling = f" and at most {most:.0f}" * self.encoder.is_classic
             way_out = (
                 "leave out --recipe classic"
-                if self.features.is_classic
+                if self.encoder.is_classic
                 else "check --text and --format"
             )
             raise InputError(
                 f"{self.lexicon.n_documents:,} documents give too few terms for topics, in the "
-                f'column "{self.features.text_column}". A term is a word between spaces or '
+                f'column "{self.encoder.text_column}". A term is a word between spaces or '
                 f"punctuation, in at least {least} of them{ceiling}. Add documents, or {way_out}."
             )
         return n_keys
 
-    def _topic_count(self) -> int:
+    def _topic_count(self, samples: Samples) -> int:
         """With "auto", chosen again whenever the documents have doubled."""
-        wanted, seen = self.settings.topics, self.sample.rows_seen
+        wanted, seen = self.settings.topics, self.lexicon.n_documents
         if wanted != "auto":
             return int(wanted)
         if self.settings.method == "hdp":
             return _HDP_LIMIT
         can_change = self.settings.engine == "native" or not self._choice
-        if can_change and seen >= 2 * self._choice.get("documents", 0):
-            counts = self.vocabulary.counts(self.sample.rows)
+        if can_change and seen >= 2 * (self._choice["documents"] if self._choice else 0):
+            counts = self.vocabulary.counts(self.encoder.joined(samples.current))
             chosen, curve = choose_topic_count(counts, self.settings.seed)
             self._choice = {"topics": chosen, "documents": seen, "curve": curve}
         return int(self._choice["topics"])
 
-    def _score(self, held: pl.DataFrame, live: Self | None) -> None:
-        self._run |= {
-            "held_out": held.height,
-            "perplexity": self.perplexity(held),
-            "bound": scores.bound_per_word(
-                self.topics, self.vocabulary.counts(held), self.sample.rows_seen
-            ),
-            "served_perplexity": live and live.perplexity(held),
-        }
+    def _score(self, held: pl.DataFrame, samples: Samples, live: Self | None) -> None:
+        run, unseen = self._run, held if samples.are_all_new else samples.new
+        run["held_out"], run["perplexity"] = held.height, self.perplexity(held)
+        run["bound"] = scores.bound_per_word(
+            self.topics, self.vocabulary.counts(held), self.lexicon.n_documents
+        )
+        run["served_perplexity"] = live.perplexity(unseen) if live else None
+        run["served"] = 0 if samples.are_all_new else unseen.height
 
-    def perplexity(self, batch: pl.DataFrame) -> float | None:
+    def perplexity(self, block: pl.DataFrame) -> float | None:
         return (
-            scores.perplexity(self.inference, *self.vocabulary.halves(batch))
-            if len(batch)
+            scores.perplexity(self.inference, *self.vocabulary.halves(block))
+            if len(block)
             else None
         )
 
@@ -190,24 +240,31 @@ class TopicsModel(Model):
             )
             events.append({"event": "faded", "id": ids_before[old], "detail": detail})
 
-    @cached_property
-    def _sampled(self) -> tuple[pl.DataFrame, Any, Array, Array]:
+    def _sampled(self, samples: Samples) -> tuple[pl.DataFrame, Any, Array, Array]:
         """The even sample, its counts and mixtures, and each topic's coherence in it."""
-        counts = self.vocabulary.counts(sample := self.sample.rows.head(_MOST_DESCRIBED))
+        if self._measured is None:
+            self._measured = self._measure(self.encoder.joined(samples.current))
+        return self._measured
+
+    def _measure(self, sample: pl.DataFrame) -> tuple[pl.DataFrame, Any, Array, Array]:
+        counts = self.vocabulary.counts(sample := sample.head(MOST_DESCRIBED))
         coherences = scores.coherences(
             scores.top_words(self.topics.counts), sparse.csr_array(counts)
         )
         return sample, counts, self.inference.mixtures(counts), coherences
 
-    def metrics(self) -> Json:
-        sample, counts, mixtures, coherences = self._sampled
-        tops, held = scores.top_words(self.topics.counts, 25), self._run.get("held_out", 0)
-        metrics = {
-            **{key: self._run.get(key) for key in ("perplexity", "served_perplexity", "bound")},
+    def metrics(self, samples: Samples) -> Json:
+        sample, counts, mixtures, coherences = self._sampled(samples)
+        tops, run = scores.top_words(self.topics.counts, 25), self._run
+        metrics: Json = {
+            "perplexity": run["perplexity"],
+            "served_perplexity": run["served_perplexity"],
+            "bound": run["bound"],
             "coherence": float(coherences.mean()),
             "diversity": len(np.unique(tops)) / tops.size,
-            "window": f"{held:,} of this run's documents before they were learned (perplexity, bound), "
-            f"and a sample of {sample.height:,} of all (the rest)",
+            "window": f"{run['held_out']:,} {_HELD_OUT[run['given']]} (perplexity, bound), "
+            + f"{run['served']:,} new ones (served perplexity), " * (run["served"] > 0)
+            + f"and a sample of {sample.height:,} of all (the rest)",
         }
         if "truth" in sample.columns and self.settings.truth:
             has_words = counts.sum(axis=1) > 0
@@ -215,14 +272,14 @@ class TopicsModel(Model):
             metrics["nmi"] = found.get("v_measure")
         return metrics
 
-    def describe(self) -> Json:
-        sample, counts, mixtures, coherences = self._sampled
+    def describe(self, samples: Samples) -> Json:
+        sample, counts, mixtures, coherences = self._sampled(samples)
         ids, order = self.identities.ids, np.argsort(self.identities.ids)
         topics = describe_topics(
             self.topics, self.vocabulary.words, sample, mixtures, counts.sum(axis=1)
         )
         summary = {
-            "text": self.features.text_column,
+            "text": self.encoder.text_column,
             "terms": len(self.vocabulary),
             "new_terms": self._run["new_terms"],
             "topics": [
@@ -243,8 +300,8 @@ class TopicsModel(Model):
             summary["timeline"] = shares_over_time(sample["date"].to_list(), mixtures[:, order])
         return summary
 
-    def predict(self, chunk: Chunk, explain: bool) -> Built:
-        counts = self.vocabulary.counts(self.features.build(chunk, training=False).frame)
+    def predict(self, chunk: Chunk, explain: bool) -> Predictions:
+        counts = self.vocabulary.counts(self.encoder.encode_chunk(chunk))
         mixtures, ids = self.inference.mixtures(counts), np.array(self.identities.ids)
         chosen = pl.Series("topic", ids[mixtures.argmax(axis=1)])
         # A document with no known word has only the prior's mixture, and no topic of its own.
@@ -254,7 +311,7 @@ class TopicsModel(Model):
         columns = [chosen, *matrix_columns(mixtures[:, order], [f"topic_{n}" for n in ids[order]])]
         if explain:
             columns.append(self._telling_words(counts, mixtures))
-        return Built(pl.DataFrame(columns))
+        return Predictions(pl.DataFrame(columns))
 
     def _telling_words(self, counts: Any, mixtures: Array) -> pl.Series:
         reasons = []
@@ -270,8 +327,11 @@ class TopicsModel(Model):
             )
         return pl.Series("why_topic", reasons, dtype=pl.String)
 
-    def profile(self, batch: pl.DataFrame) -> Profile:
-        counts, words = self.vocabulary.counts(batch), pl.Series(self.vocabulary.words)
+    def profile(self, block: pl.DataFrame) -> Profile:
+        counts, words = (
+            self.vocabulary.counts(self.encoder.joined(block)),
+            pl.Series(self.vocabulary.words),
+        )
         numbers = list_column("words", counts.indptr, counts.indices)
         return Profile(
             words={
@@ -281,8 +341,8 @@ class TopicsModel(Model):
             }
         )
 
-    def objection(self, live: Self) -> Objection | None:
-        return junk_objection(self, live)
+    def objection(self, live: Self, samples: Samples) -> Objection | None:
+        return junk_objection(self, live, samples)
 
     def arrays(self) -> dict[str, Array]:
         order = np.argsort(self.identities.ids)
@@ -307,8 +367,8 @@ class TopicsModel(Model):
             self.vocabulary.words,
         )
 
-    def to_state(self) -> State:
-        return super().to_state() | {
+    def to_state(self) -> TopicsState:
+        return {
             "keys": self.vocabulary.keys,
             "words": self.vocabulary.words,
             "lexicon": self.lexicon.to_state(),

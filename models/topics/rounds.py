@@ -8,7 +8,7 @@ import polars as pl
 from ...core.progress import report_progress
 from ...core.workers import Workers
 from ...learners.lda.topics import RehearsingTopics, Settled, Settler, Topics, chunk_entries
-from ..batches import Batches, Deal
+from ..blocks import Blocks, RoundSampler
 from .vocabulary import Vocabulary
 
 _MOST_HELD_OUT = 1000
@@ -31,7 +31,7 @@ class Rounds:
 
     def learn_most(
         self,
-        parts: list[Batches],
+        parts: list[Blocks],
         n_keys: int,
         workers: Workers,
         random: np.random.Generator,
@@ -41,7 +41,10 @@ class Rounds:
         # About half of a document's keys are entries; the others repeat, or are rare or breaks.
         wanted = -(-n_keys // (2 * chunk_entries(self._n_topics)))
         n_rounds = int(np.clip(wanted, 1, sum(part.rows for part in parts)))
-        deal, topics = Deal(["keys"], n_rounds, int(random.integers(2**32))), self._topics
+        sampler, topics = (
+            RoundSampler(["keys"], n_rounds, int(random.integers(2**32))),
+            self._topics,
+        )
         held, turn = None, 0
         while turn < n_rounds:
             report_progress("Learning", turn, n_rounds)
@@ -50,55 +53,64 @@ class Rounds:
                 # The more has been learned, the longer each part may go on by itself.
                 each = int(np.clip(turn // len(parts), 1, _MOST_ROUNDS_ALONE))
                 turns = range(turn, turn := min(n_rounds, turn + each * len(parts)))
-                self._settle(topics, deal, turns, parts, workers)
+                self._settle(topics, sampler, turns, parts, workers)
                 continue
             turns = range(turn, turn := turn + 1)
-            batch = pl.concat(workers.map(partial(deal.rows, turns), parts), rechunk=True)
-            if held is None and batch.height:
-                batch = batch[random.permutation(batch.height)]
-                n_held = min(_MOST_HELD_OUT, -(-batch.height // 10), batch.height - is_first)
-                held, probe, batch = batch[:n_held], batch[:_MOST_PROBED], batch[n_held:]
-            self.learn(batch, is_exploring)
+            block = pl.concat(workers.map(partial(sampler.rows, turns), parts), rechunk=True)
+            if held is None and block.height:
+                block = block[random.permutation(block.height)]
+                n_held = min(_MOST_HELD_OUT, -(-block.height // 10), block.height - is_first)
+                held, probe, block = block[:n_held], block[:_MOST_PROBED], block[n_held:]
+            self.learn(block, is_exploring)
         assert held is not None
         return held, probe
 
-    def learn(self, batch: pl.DataFrame, explore: bool) -> None:
-        if (counts := self._vocabulary.counts(batch)).nnz:
+    def learn(self, block: pl.DataFrame, explore: bool) -> None:
+        if (counts := self._vocabulary.counts(block)).nnz:
             self._topics.update(counts, self._n_topics, explore)
-            self._follow_sample(batch)
+            self._follow_sample(block)
 
     def _settle(
         self,
         topics: RehearsingTopics,
-        deal: Deal,
+        sampler: RoundSampler,
         turns: range,
-        parts: list[Batches],
+        parts: list[Blocks],
         workers: Workers,
     ) -> None:
         """Each part learns its share of these rounds at once, from the same topics."""
-        work = partial(_settle_part, topics.settler(), self._vocabulary, deal, turns, len(parts))
+        work = partial(_settle_part, topics.settler(), self._vocabulary, sampler, turns, len(parts))
         left, draws = [], []
         for settled, documents in workers.map(work, parts):
             topics.absorb(settled)
             left.append(documents)
             draws.append(settled.draws_left)
-        counts = self._vocabulary.counts(batch := pl.concat(left))
+        counts = self._vocabulary.counts(block := pl.concat(left))
         topics.update(counts, self._n_topics, False, np.concatenate(draws))
-        self._follow_sample(batch)
+        self._follow_sample(block)
 
-    def _follow_sample(self, batch: pl.DataFrame) -> None:
+    def _follow_sample(self, block: pl.DataFrame) -> None:
         if isinstance(self._topics, RehearsingTopics):
-            self.rehearsed = pl.concat([self.rehearsed, batch]).filter(self._topics.stayed)
+            self.rehearsed = pl.concat([self.rehearsed, block]).filter(self._topics.stayed)
 
 
 def _settle_part(
-    settler: Settler, vocabulary: Vocabulary, deal: Deal, turns: range, n_parts: int, part: Batches
+    settler: Settler,
+    vocabulary: Vocabulary,
+    sampler: RoundSampler,
+    turns: range,
+    n_parts: int,
+    part: Blocks,
 ) -> tuple[Settled, pl.DataFrame]:
-    random, found, left = np.random.default_rng([deal.seed, turns.start, part.first_row]), None, []
+    random, found, left = (
+        np.random.default_rng([sampler.seed, turns.start, part.first_row]),
+        None,
+        [],
+    )
     # A part's share of `n_parts` rounds is as many documents as one round has.
     for first in range(0, len(turns), n_parts):
-        batch = deal.rows(turns[first : first + n_parts], part)
-        found, are_left = settler.settle(vocabulary.counts(batch), random, found)
-        left.append(batch.filter(are_left))
+        block = sampler.rows(turns[first : first + n_parts], part)
+        found, are_left = settler.settle(vocabulary.counts(block), random, found)
+        left.append(block.filter(are_left))
     assert found is not None
     return found, pl.concat(left, rechunk=True)

@@ -27,18 +27,18 @@ class Vocabulary:
         """For each of the other's terms, its number here, or -1."""
         return numbers_of(self._table, self.keys, other.keys)
 
-    def counts(self, batch: pl.DataFrame) -> Any:
+    def counts(self, block: pl.DataFrame) -> Any:
         """Documents x terms, as CSR."""
-        return self._counts(batch, 0, 1)
+        return self._counts(block, 0, 1)
 
-    def halves(self, batch: pl.DataFrame) -> tuple[Any, Any]:
+    def halves(self, block: pl.DataFrame) -> tuple[Any, Any]:
         """The counts of the first half of each document's terms, and of the second."""
-        return self._counts(batch, 0, 0.5), self._counts(batch, 0.5, 1)
+        return self._counts(block, 0, 0.5), self._counts(block, 0.5, 1)
 
-    def _counts(self, batch: pl.DataFrame, start: float, stop: float) -> Any:
-        indptr, tokens = list_buffers(batch["keys"])
+    def _counts(self, block: pl.DataFrame, start: float, stop: float) -> Any:
+        indptr, tokens = list_buffers(block["keys"])
         found = _count(indptr, read_only(tokens), self._table, self.keys, float(start), float(stop))
-        return sparse.csr_array(found, shape=(batch.height, len(self)))
+        return sparse.csr_array(found, shape=(block.height, len(self)))
 
 
 @kernel

@@ -12,7 +12,7 @@ from ....sources.reader import Chunk
 from ...edits.settings import LABELS
 
 # Each field's type, and its names in the Action API, EventStreams and Apache Druid's sample.
-_FIELDS: dict[str, tuple[ColumnType, tuple[str, ...]]] = {
+_SOURCES: dict[str, tuple[ColumnType, tuple[str, ...]]] = {
     "id": ("text", ("id", "rcid")),
     "wiki": ("text", ("wiki", "channel")),
     "title": ("text", ("title", "page")),
@@ -24,14 +24,15 @@ _FIELDS: dict[str, tuple[ColumnType, tuple[str, ...]]] = {
     "minor": ("flag", ("minor", "isMinor")),
     "new": ("flag", ("new", "isNew")),
 }
+FIELDS = ("id", "wiki", "title", "user", "comment", "delta", *LABELS)
 _NEEDED = ("title", "user", "comment", "delta")
 
 
 def ignored_fields(names: Collection[str]) -> set[str]:
-    owners = {fold_name(alias): field for field, (_, known) in _FIELDS.items() for alias in known}
+    owners = {fold_name(alias): field for field, (_, known) in _SOURCES.items() for alias in known}
     for name in names:
         if fold_name(name) not in owners:
-            hint = choices(name, _FIELDS, "fields that are read")
+            hint = choices(name, _SOURCES, "fields that are read")
             raise InputError(f"--ignore {name}: no such field of an edit is read. {hint}")
     return {owners[fold_name(name)] for name in names}
 
@@ -39,25 +40,25 @@ def ignored_fields(names: Collection[str]) -> set[str]:
 def edit_columns(ignored: set[str], training: bool) -> list[Column]:
     return [
         Column(name, column_type, optional=True)
-        for field, (column_type, names) in _FIELDS.items()
+        for field, (column_type, names) in _SOURCES.items()
         if field not in ignored and (training or field not in LABELS)
         for name in names
     ]
 
 
 def read_edits(chunk: Chunk, ignored: set[str], wikis: list[str]) -> tuple[pl.DataFrame, Array]:
-    """The fields under one set of names, and which rows are edits. An unknown label is -1."""
-    has = set(chunk.frame.columns)
+    """The fields under one set of names, and which rows are edits. An unknown label is null."""
+    has = _columns_read(chunk, ignored)
 
     def first(*names: str, default: object = None) -> pl.Expr:
         return pl.coalesce(*(name for name in names if name in has), pl.lit(default))
 
     def text(field: str) -> pl.Expr:
-        return first(*_FIELDS[field][1], default="").str.strip_chars().alias(field)
+        return first(*_SOURCES[field][1], default="").str.strip_chars().alias(field)
 
     grown = first("newlen", "length.new") - first("oldlen", "length.old", default=0)
     kind = first("type", default="").str.strip_chars().str.to_lowercase()
-    flags = {label: first(*_FIELDS[label][1]).cast(pl.Int8) for label in LABELS}
+    flags = {label: first(*_SOURCES[label][1]).cast(pl.Int8) for label in LABELS}
     if chunk.pieces and chunk.pieces[0].layout.has_bare_flags:
         flags |= {label: flags[label].fill_null(0) for label in LABELS if label not in ignored}
     if "type" in has and "new" not in ignored:
@@ -65,11 +66,11 @@ def read_edits(chunk: Chunk, ignored: set[str], wikis: list[str]) -> tuple[pl.Da
     edits = chunk.frame.with_columns(
         text("wiki").str.to_lowercase(),
         *map(text, ("title", "user", "comment")),
-        *(flags[label].fill_null(-1).alias(label) for label in LABELS),
+        *(flags[label].alias(label) for label in LABELS),
         id=first("id", "rcid").cast(pl.String),
         delta=first("delta").fill_null(grown).fill_null(0).cast(pl.Float64).clip(-1e15, 1e15),
         is_edit=kind.is_in(["", "edit", "new"]) & (first("meta.domain", default="") != "canary"),
-    ).select("id", "wiki", "title", "user", "comment", "delta", *LABELS, "is_edit")
+    ).select(*FIELDS, "is_edit")
     if "channel" in has:  # IRC's #en.wikipedia is enwiki elsewhere
         name = pl.col("wiki").str.strip_prefix("#").str.replace(".wikipedia", "wiki", literal=True)
         edits = edits.with_columns(name)
@@ -83,9 +84,14 @@ def read_edits(chunk: Chunk, ignored: set[str], wikis: list[str]) -> tuple[pl.Da
     return edits.drop("is_edit"), is_edit.to_numpy()
 
 
+def _columns_read(chunk: Chunk, ignored: set[str]) -> set[str]:
+    """The chunk may also hold an ignored field, as an id."""
+    return {column.name for column in edit_columns(ignored, True)} & set(chunk.frame.columns)
+
+
 def _require_fields(chunk: Chunk, ignored: set[str]) -> None:
-    has = set(chunk.frame.columns)
-    missing = [f for f in _NEEDED if f not in ignored and not has.intersection(_FIELDS[f][1])]
+    has = _columns_read(chunk, ignored)
+    missing = [f for f in _NEEDED if f not in ignored and not has.intersection(_SOURCES[f][1])]
     layout = chunk.pieces[0].layout if chunk.pieces else None
     # JSON leaves out the key of a hidden user or comment.
     if layout and layout.format in ("jsonl", "sse"):

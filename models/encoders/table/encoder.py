@@ -1,4 +1,4 @@
-"""Which columns are features, of what sort, and the batches made from them."""
+"""Which columns are features, of what sort, and the blocks made from them."""
 
 from collections.abc import Sequence
 
@@ -13,13 +13,12 @@ from ....sources.columns.column import Column
 from ....sources.columns.preview import preview
 from ....sources.delivery import Piece
 from ....sources.reader import Chunk
-from ...base import Built, Features
-from ...classify.labels import MAX_CLASSES, class_key, find_separator, tidy_labels, too_many_classes
 from ...classify.settings import ClassifySettings
 from ...drift import Profile, words_in
 from ...explain import Namer
-from ...sample import sample_rows
+from ..base import Encoded, Encoder, Schema, Typed, sample_rows
 from .cells import Hashed, band_of, hash_cells
+from .labels import MAX_CLASSES, class_key, find_separator, tidy_labels, too_many_classes
 from .spellings import spellings_of
 
 # Up to this many number columns also get a weight for each band of values, to fit curves.
@@ -28,10 +27,27 @@ _MOST_BANDED = 40
 _EXCERPT = 400
 
 
-class TableFeatures(Features):
-    """A batch has "numbers", "slots" and "counts", then "label N" and "string N" by position."""
+class TableSchema(Schema):
+    # Each label column, and its separator if its cells are lists.
+    labels: dict[str, str | None]
+    numbers: list[str]
+    yes_no: list[str]
+    categories: list[str]
+    texts: list[str]
+    # By column: arguments of `Column`, from `spellings_of`.
+    spellings: dict[str, Json]
+    sample_rows: int
 
-    def __init__(self, settings: ClassifySettings, schema: Json) -> None:
+
+class TableEncoder(Encoder):
+    """Typed rows have "numbers", then "string N" and "label N" by position.
+
+    Encoded rows also have "slots" and "counts", and for training only the start of each text.
+    """
+
+    schema: TableSchema
+
+    def __init__(self, settings: ClassifySettings, schema: TableSchema) -> None:
         super().__init__(settings, schema)
         self.numbers: list[str] = schema["numbers"]
         self.strings: list[str] = schema["categories"] + schema["texts"]
@@ -39,13 +55,16 @@ class TableFeatures(Features):
         if not self.numbers and self.strings == schema["texts"][:1]:
             self.text_column = self.strings[0]
         self.n_banded = len(self.numbers) if len(self.numbers) <= _MOST_BANDED else 0
+        self.sample_rows = schema["sample_rows"]
+        self.label_columns = [f"label {at}" for at in range(len(self.labels))]
+        self.stratum = None if schema["labels"][self.labels[0]] else "label 0"
 
     @classmethod
     def infer(cls, settings: ClassifySettings, pieces: Sequence[Piece], notes: list[str]) -> Json:
         seen = preview(pieces)
         labels = list(dict.fromkeys(map(seen.name_of, settings.label)))
-        id_column = settings.id and seen.name_of(settings.id)
-        roles = seen.roles([*labels, *settings.ignore, *filter(None, [id_column])])
+        ids = list(map(seen.name_of, settings.id))
+        roles = seen.roles([*labels, *settings.ignore, *ids])
         if pieces[0].layout.names == ("file", "folder", "text"):  # a folder of documents
             roles.update(dict.fromkeys(roles.keys() & {"file"}, "id"))
             roles.update(dict.fromkeys(roles.keys() & {"text"}, "text"))
@@ -66,7 +85,7 @@ class TableFeatures(Features):
             "yes_no": having("yes/no"),
             "categories": having("category", "empty"),
             "texts": having("text"),
-            "id": id_column or next((name for name in roles if roles[name] == "id"), None),
+            "id": next(iter(ids or [name for name in roles if roles[name] == "id"]), None),
         }
         used = {key: schema[key] for key in ("numbers", "categories", "texts")}
         if not any(used.values()):
@@ -93,49 +112,66 @@ class TableFeatures(Features):
         }
 
     def columns(self, training: bool) -> list[Column]:
-        yes_no, spellings = set(self.schema["yes_no"]), self.schema.get("spellings", {})
+        yes_no, spellings = set(self.schema["yes_no"]), self.schema["spellings"]
         return [
             *(Column(name, "number", takes_flags=name in yes_no) for name in self.numbers),
             *(Column(name, "text", **spellings.get(name, {})) for name in self.strings),
             *(Column(name, "text", **spellings.get(name, {})) for name in self.labels * training),
         ]
 
-    def build(self, chunk: Chunk, training: bool) -> Built:
-        frame, n_categories = chunk.frame, len(self.schema["categories"])
-        numbers = np.ascontiguousarray(chunk.numbers(self.numbers), np.float64)
-        strings = [frame[name] for name in self.strings]
-        hashed = self._hash(strings, numbers, with_spans=False)
-        columns = [
-            list_column("slots", hashed.indptr, hashed.slots),
-            list_column("counts", hashed.indptr, hashed.counts),
-            *([pl.Series("numbers", numbers)] if self.numbers else []),
-        ]
-        for at, cells in enumerate(strings):
-            if training and at >= n_categories:
-                # Copied, or the excerpts would take the whole texts to disk with them.
-                cells = cells.str.head(_EXCERPT) + " "
-            columns.append(cells.alias(f"string {at}"))
+    @property
+    def sources(self) -> dict[str, list[str]]:
+        return {
+            **({"numbers": self.numbers} if self.numbers else {}),
+            **{f"string {at}": [name] for at, name in enumerate(self.strings)},
+            **{f"label {at}": [name] for at, name in enumerate(self.labels)},
+        }
+
+    def typed(self, chunk: Chunk, training: bool) -> Typed:
+        frame = chunk.frame
+        columns = [frame[name].alias(f"string {at}") for at, name in enumerate(self.strings)]
+        if self.numbers:
+            numbers = np.ascontiguousarray(chunk.numbers(self.numbers), np.float64)
+            columns.insert(0, pl.Series("numbers", numbers))
         if not training:
-            return Built(pl.DataFrame(columns))
+            return Typed(pl.DataFrame(columns))
         labels = [
             tidy_labels(frame[name]).alias(f"label {at}") for at, name in enumerate(self.labels)
         ]
         labelled = np.any([cells.is_not_null().to_numpy() for cells in labels], axis=0)
-        return Built(pl.DataFrame(columns + labels), labelled)
+        return Typed(pl.DataFrame(columns + labels), labelled=labelled)
 
-    def number_values(self, batch: pl.DataFrame) -> Array:
-        return batch["numbers"].to_numpy() if self.numbers else np.empty((batch.height, 0))
+    def encode(self, rows: pl.DataFrame, training: bool) -> Encoded:
+        numbers = np.ascontiguousarray(self.number_values(rows), np.float64)
+        strings = [rows[f"string {at}"] for at in range(len(self.strings))]
+        hashed = self._hash(strings, numbers, with_spans=False)
+        columns = [
+            list_column("slots", hashed.indptr, hashed.slots),
+            list_column("counts", hashed.indptr, hashed.counts),
+        ]
+        if self.numbers:
+            columns.append(rows["numbers"].cast(pl.Array(pl.Float64, len(self.numbers))))
+        for at, cells in enumerate(strings):
+            if training and at >= len(self.schema["categories"]):
+                # Copied, or the excerpts would take the whole texts to disk with them.
+                cells = cells.str.head(_EXCERPT) + " "
+            columns.append(cells)
+        labels = [rows[name] for name in self.label_columns if training]
+        return Encoded(pl.DataFrame(columns + labels))
 
-    def profile(self, batch: pl.DataFrame) -> Profile:
-        strings = {name: batch[f"string {at}"] for at, name in enumerate(self.strings)}
+    def number_values(self, block: pl.DataFrame) -> Array:
+        return block["numbers"].to_numpy() if self.numbers else np.empty((block.height, 0))
+
+    def profile(self, block: pl.DataFrame) -> Profile:
+        strings = {name: block[f"string {at}"] for at, name in enumerate(self.strings)}
         return Profile(
-            numbers=dict(zip(self.numbers, self.number_values(batch).T, strict=True)),
+            numbers=dict(zip(self.numbers, self.number_values(block).T, strict=True)),
             categories={
                 n: strings[n].str.strip_chars().str.to_lowercase().fill_null("")
                 for n in self.schema["categories"]
             },
             labels={
-                name: (cells := batch[f"label {at}"]).replace(
+                name: (cells := block[f"label {at}"]).replace(
                     {cell: class_key(cell) for cell in cells.drop_nulls().unique()}
                 )
                 for at, name in enumerate(self.labels)
@@ -143,10 +179,10 @@ class TableFeatures(Features):
             words={name: words_in(strings[name]) for name in self.schema["texts"]},
         )
 
-    def named(self, batch: pl.DataFrame) -> tuple[Hashed, Namer]:
-        """The batch's hashed entries once more, with a way to name any entry of a row."""
-        numbers = self.number_values(batch)
-        strings = [batch[f"string {at}"] for at in range(len(self.strings))]
+    def named(self, block: pl.DataFrame) -> tuple[Hashed, Namer]:
+        """The block's hashed entries once more, with a way to name any entry of a row."""
+        numbers = self.number_values(block)
+        strings = [block[f"string {at}"] for at in range(len(self.strings))]
         hashed = self._hash(strings, numbers, with_spans=True)
 
         def name(row: int, entry: int) -> str:

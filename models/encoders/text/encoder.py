@@ -15,13 +15,14 @@ from ....sources.columns.column import Column, missing_column
 from ....sources.columns.preview import Preview, preview
 from ....sources.delivery import Piece
 from ....sources.reader import Chunk
-from ...base import Built, Features
 from ...topics.settings import TopicsSettings
+from ..base import Encoded, Encoder, Schema, Typed, optional_text, sample_rows
 from .cleaning import clean, wrappings
 from .stemming import stop_words_of, term_rule, words_of
 from .words import BREAK
 
 EXCERPT = 240
+MOST_DESCRIBED = 5000
 _REMEMBERED_WORDS = 400_000
 _STRIPS = {"mail": ["mail"], "html": ["html"], "both": ["mail", "html"], "none": []}
 
@@ -31,21 +32,39 @@ def term_key(term: str) -> int:
     return xxhash.xxh3_64_intdigest(term.encode()) | 1 if term else 0
 
 
-class TextFeatures(Features):
-    """A batch has "keys", and for training "excerpt", "date" and "truth". Its side has spellings."""
+class TextSchema(Schema):
+    text: str
+    # Which of "mail" and "html" to take out of a text.
+    strip: list[str]
+    stop_words: list[str]
+    date: str | None
+    sample_rows: int
 
-    def __init__(self, settings: TopicsSettings, schema: Json) -> None:
+
+class TextEncoder(Encoder):
+    """Typed rows have "text", and for training perhaps "date" and "truth".
+
+    Encoded rows have "keys" and "excerpt" in place of the text. Their side has the spellings.
+    """
+
+    schema: TextSchema
+
+    def __init__(self, settings: TopicsSettings, schema: TextSchema) -> None:
         super().__init__(settings, schema)
         self.text_column: str = schema["text"]
         self.is_classic = settings.recipe == "classic"
-        self._extras = {"date": settings.date or schema["date"], "truth": settings.truth}
+        extras = {"date": settings.date or schema["date"], "truth": settings.truth}
+        self._extras = {key: name for key, name in extras.items() if name}
+        self.sample_rows = schema["sample_rows"]
+        if settings.topics != "auto":  # only choosing their number needs more
+            self.sample_rows = min(self.sample_rows, MOST_DESCRIBED)
         self._terms: dict[str, tuple[int, str]] = {}
         self._stemming = threading.Lock()
 
     @classmethod
     def infer(cls, settings: TopicsSettings, pieces: Sequence[Piece], notes: list[str]) -> Json:
         seen = preview(pieces)
-        given = [name for name in (settings.id, settings.truth, settings.date) if name]
+        given = [name for name in (*settings.id, settings.truth, settings.date) if name]
         roles = seen.roles([*settings.ignore, *given])
         text = seen.name_of(settings.text) if settings.text else _text_column(seen, list(roles))
         strip = _STRIPS.get(settings.strip)
@@ -65,6 +84,7 @@ class TextFeatures(Features):
             notes.append(f"For shares over time, pass --date with one of: {listed(dates)}.")
         if pieces[0].layout.names == ("file", "folder", "text"):
             ids = ["file"]
+        text_bytes = float(seen.frame[text].str.len_bytes().sum()) / max(1, seen.frame.height)
         return {
             "text": text,
             "strip": strip,
@@ -72,6 +92,8 @@ class TextFeatures(Features):
             "stop_words": sorted(stop_words),
             "id": ids[0] if ids else None,
             "date": dates[0] if len(dates) == 1 else None,
+            "decimals": {},
+            "sample_rows": sample_rows(300 + 0.8 * text_bytes),
         }
 
     def columns(self, training: bool) -> list[Column]:
@@ -83,7 +105,6 @@ class TextFeatures(Features):
         columns = {
             name: Column(name, "text", not self.settings.date and key == "date")
             for key, name in self._extras.items()
-            if name
         }
         return list((columns | {self.text_column: Column(self.text_column, "text")}).values())
 
@@ -118,14 +139,22 @@ class TextFeatures(Features):
             terms[number][1] for number in words.numbers if number != BREAK and terms[number][0]
         ]
 
-    def build(self, chunk: Chunk, training: bool) -> Built:
+    @property
+    def sources(self) -> dict[str, list[str]]:
+        return {key: [name] for key, name in ({"text": self.text_column} | self._extras).items()}
+
+    def typed(self, chunk: Chunk, training: bool) -> Typed:
         frame = chunk.frame
         name = next((name for name in (self.text_column, "text") if name in frame.columns), None)
         if name is None:
             raise missing_column(
                 self.text_column, chunk.pieces[0].layout.names if chunk.pieces else [], chunk.file
             )
-        texts = clean(frame[name], self.schema["strip"], self.is_classic)
+        extras = {key: optional_text(chunk, own) for key, own in self._extras.items() if training}
+        return Typed(pl.DataFrame({"text": frame[name]} | extras))
+
+    def encode(self, rows: pl.DataFrame, training: bool) -> Encoded:
+        texts = clean(rows["text"], self.schema["strip"], self.is_classic)
         words = words_of(texts, self.is_classic)
         terms = self._look_up(words.distinct)
         keys = np.array([*(key for key, _ in terms), 0], np.uint64)  # BREAK picks the last
@@ -137,12 +166,11 @@ class TextFeatures(Features):
         kept = np.flatnonzero(needed)
         column = list_column("keys", np.searchsorted(kept, words.indptr), tokens[kept])
         if not training:
-            return Built(column.to_frame())
+            return Encoded(column.to_frame())
         # Copied, or the excerpts would take the whole texts to disk with them.
         excerpt = (texts.str.strip_chars_start().str.head(EXCERPT) + " ").alias("excerpt")
-        extras = [
-            frame[name].alias(key) for key, name in self._extras.items() if name in frame.columns
-        ]
+        # Rows that were kept before --date or --truth was given lack that column.
+        extras = [rows[key] for key in self._extras if key in rows.columns]
         spellings = pl.DataFrame(
             {
                 "key": keys[:-1],
@@ -151,7 +179,7 @@ class TextFeatures(Features):
             },
             schema_overrides={"word": pl.String},
         )
-        return Built(
+        return Encoded(
             pl.DataFrame([column, excerpt, *extras]), side=spellings.filter(keys[:-1] != 0)
         )
 
