@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.array import Array
+from ..linear.scaler import usable_scale
 from .weighted_kmeans import group_means
 
 _BULK = 3
@@ -22,6 +23,15 @@ class Cells(NamedTuple):
         total = self.weights.sum() or 1
         mean = self.weights @ self.means / total
         return mean, np.sqrt((self.weights @ np.square(self.means - mean) + self.within) / total)
+
+    def in_units_of(self, other: Cells) -> Array:
+        """The means, with each column shifted and stretched to the other's mean and deviation."""
+        (mean, deviations), (target, spread) = (
+            self.mean_and_deviations(),
+            other.mean_and_deviations(),
+        )
+        means: Array = (self.means - mean) / usable_scale(deviations, mean) * spread + target
+        return means
 
     def merged(self, targets: Array, centre: Array) -> Cells:
         """Cell i goes into cell targets[i]. Sums are taken about `centre`, to stay precise."""

@@ -21,6 +21,7 @@ METHODS = ("summary", "full", "minibatch")
 AUTO_RANGE = (2, 20)
 # A fresh start replaces the present centres only if it lowers the inertia by this share.
 WORTH_MOVING = 0.003
+_CLEARLY_MORE = 1.2
 _CORRECTIONS = 8
 _MOST_FULL_STEPS = 100
 _MINIBATCH_ROWS = 1024
@@ -121,17 +122,27 @@ class Clusters:
         if not len(centres):
             return np.zeros((0, len(self.centres)))
 
-        def overlap(cells: Cells) -> Array:
-            before = space.nearest(cells.means, centres)[0]
-            after = self.space.nearest(cells.means, self.centres)[0]
+        def overlap(cells: Cells, then: Array, now: Array) -> Array:
+            before, after = (
+                space.nearest(then, centres)[0],
+                self.space.nearest(now, self.centres)[0],
+            )
             return overlaps(before, after, cells.weights, len(centres), len(self.centres))
 
-        inherited, self._inherited = self._inherited, None
-        if inherited is None:
-            return overlap(earlier)
+        old, new, self._inherited = self._inherited, self.summary.cells, None
+        if old is None:
+            return overlap(earlier, earlier.means, earlier.means)
         # Only rows that were there and still are show which cluster continues which.
-        shared: Array = np.minimum(overlap(inherited), overlap(self.summary.cells))
-        return shared
+        in_place: Array = np.minimum(
+            overlap(old, old.means, old.means), overlap(new, new.means, new.means)
+        )
+        # If all the rows were corrected to other units, few are where they were.
+        rescaled: Array = np.minimum(
+            overlap(old, old.means, old.in_units_of(new)),
+            overlap(new, new.in_units_of(old), new.means),
+        )
+        is_rescaled = rescaled.max(axis=1).sum() > _CLEARLY_MORE * in_place.max(axis=1).sum()
+        return rescaled if is_rescaled else in_place
 
     def _fit(self, parts: Parts, earlier: Cells, axes: Axes | None) -> None:
         summary, options = self.summary, self._options
