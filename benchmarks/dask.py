@@ -64,7 +64,7 @@ def agreement(kind, here, there, rows):
         local, spread = ((model.predict(rows)["distance"] ** 2).mean() for model in (here, there))
     else:
         name, limit = "Perplexity", 0.03
-        batch = here.model.features.build(Chunk(rows, {}, np.arange(0), ()), False).frame
+        batch = here.model.encoder.encode_chunk(Chunk(rows, {}, np.arange(0), ()))
         local, spread = (model.model.perplexity(batch) for model in (here, there))
     gap = spread / local - 1
     return (

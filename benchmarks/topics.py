@@ -48,9 +48,7 @@ class Corpus:
         model = load("model", folder / f"{name}.db").model
 
         def built(texts):
-            return model.features.build(
-                Chunk(pl.DataFrame({"text": texts}), {}, None, ()), False
-            ).frame
+            return model.encoder.encode(pl.DataFrame({"text": texts}), False).frame
 
         self.name, self.counts = name, model.vocabulary.counts(built(train))
         self.halves = model.vocabulary.halves(built(test))
@@ -115,7 +113,7 @@ def instalments(posts, test, folder):
                 recipe="classic",
             )
         model = load("model", folder / f"{name}{k}.db").model
-        return model.perplexity(model.features.build(Chunk(test, {}, None, ()), False).frame)
+        return model.perplexity(model.encoder.encode_chunk(Chunk(test, {}, None, ())))
 
     for k in (12, 100):
         whole = fit("whole", posts, 1, k)

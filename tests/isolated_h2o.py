@@ -203,7 +203,7 @@ def test_the_command_starts_its_own_and_prints_only_json():
 
 
 def test_java_goes_with_a_run_that_is_killed():
-    code = "from headrace.models.h2o_server import *\nwith local_h2o(Path.cwd()): time.sleep(60)"
+    code = "from headrace.models.h2o.server import *\nwith local_h2o(Path.cwd()): time.sleep(60)"
     run = subprocess.Popen([sys.executable, "-c", code])
     (java,) = eventually(lambda: javas(run.pid))
     run.kill()

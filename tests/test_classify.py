@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from headrace.core.errors import InputError
-from headrace.models import batches, load
+from headrace.models import blocks, load
 from support import customers, real_data, write
 
 TABLE, LATER = customers(1000), customers(500, 1, 5000)
@@ -41,8 +41,8 @@ def test_sorted_newsgroups_come_within_two_points_of_a_batch_model(learn):
     assert 'text has "hockey"' in str(result["model"]["strongest_features"]["rec.sport.hockey"])
 
 
-def test_a_sorted_source_of_many_batches_is_as_good_as_a_shuffled_one(learn, monkeypatch):
-    monkeypatch.setattr(batches, "_ROUND_BYTES", 100_000)
+def test_a_sorted_source_of_many_blocks_is_as_good_as_a_shuffled_one(learn, monkeypatch):
+    monkeypatch.setattr(blocks, "_ROUND_BYTES", 100_000)
     train, test, batch = digits()
     for digit in range(10):
         train.filter(digit=digit).write_parquet(write(f"in/{digit}.parquet", b""))

@@ -15,7 +15,7 @@ from headrace.core.errors import HeadraceError, InputError
 from headrace.engine.steps import Steps
 from headrace.learners.lda import topics
 from headrace.models import load
-from headrace.models.batches import Batches
+from headrace.models.blocks import Blocks
 from headrace.models.kinds import KINDS
 from headrace.sources import reader
 from headrace.sources.files import contents
@@ -40,12 +40,12 @@ def small_blocks(monkeypatch):
 
 @pytest.fixture
 def both(learn, cluster, monkeypatch):
-    """The results of a run here, and of one on the cluster in which this process reads no batch."""
+    """The results of a run here, and of one on the cluster in which this process reads no block."""
 
     def run(kind, source, **options):
         here = learn(kind, source, "here", **options)
         with monkeypatch.context() as patch:
-            patch.delattr(Batches, "read")
+            patch.delattr(Blocks, "read")
             return here, learn(kind, source, "there", dask=cluster.address, **options)
 
     return run
@@ -90,8 +90,8 @@ def test_perplexity_is_within_three_percent_over_many_rounds(both, monkeypatch):
     both("topics", write("t.jsonl", posts.write_ndjson()), topics=12)
     unseen = pl.read_ndjson(real_data("20news-test.jsonl.gz"))[:5000:3].select("text")
     here, there = (load(name).model for name in ("here", "there"))
-    batch = here.features.build(reader.Chunk(unseen, {}, np.arange(0), ()), training=False).frame
-    assert there.perplexity(batch) == pytest.approx(here.perplexity(batch), rel=0.03)
+    block = here.encoder.encode(unseen, training=False).frame
+    assert there.perplexity(block) == pytest.approx(here.perplexity(block), rel=0.03)
     assert there.topics.n_documents == posts.height
     assert np.isin(here.vocabulary.keys, there.vocabulary.keys).mean() > 0.99
     assert there.topics.counts.sum() == pytest.approx(here.topics.counts.sum(), rel=1e-3)

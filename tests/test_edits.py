@@ -64,7 +64,7 @@ def test_another_process_and_format_give_the_same_model(learn):
     learn("edits", write("e.csv", EDITS))
     write("e.jsonl", EDITS.write_ndjson())
     python(
-        "from headrace.tasks.steps import Steps; from headrace.models.kinds import KINDS;"
+        "from headrace.engine.steps import Steps; from headrace.models.kinds import KINDS;"
         "Steps().run(KINDS['edits'].settings(source='e.jsonl', name='other'))",
         PYTHONHASHSEED="7",
         HEADRACE_THREADS="1",
@@ -129,7 +129,7 @@ def test_a_missing_label_is_not_learned_and_no_labels_can_be_predicted_on(learn)
 
 def test_repeats_in_a_capture_are_learned_once(learn):
     result = learn("edits", write("e.csv", pl.concat([EDITS[:300], EDITS[250:400]])))
-    assert (result["rows_learned"], result["metrics"]["repeats_skipped"]) == (400, 50)
+    assert (result["rows_learned"], result["rows_repeated"]) == (400, 50)
     again = learn("edits", write("e.csv", EDITS[390:400], append=True))
     assert (again["rows_learned"], again["version"]) == (0, 1)
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
+from sklearn.preprocessing import scale
 
 from headrace.learners.kmeans.clusters import Clusters, Options
 from headrace.learners.parts import Part, Parts
@@ -30,6 +31,25 @@ def test_moments_merge_exactly_whatever_the_cuts_offsets_and_empty_cells(seed):
     np.testing.assert_allclose(axes.variances, whole.explained_variance_, rtol=1e-9)
     np.testing.assert_allclose(np.abs(axes.components @ whole.components_.T), np.eye(3), atol=1e-8)
     np.testing.assert_allclose(axes.mean, whole.mean_, rtol=1e-12)
+
+
+@pytest.mark.parametrize("is_scaled", [False, True])
+@pytest.mark.parametrize("seed", range(5))
+def test_rows_that_are_subtracted_leave_no_trace(seed, is_scaled):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(300, 7)) @ random.normal(size=(7, 7)) + 10.0 ** random.integers(7)
+    X[random.random(X.shape) < 0.1 * (seed % 2)] = np.nan
+    # Among the rows that stay, one column is constant and one is empty.
+    X[100:, 5], X[100:, 6] = 0.1, np.nan
+    total = Components(7, 3, "exact", is_scaled)
+    total.add(random.permutation(X))
+    (leaving := total.empty()).add(X[:100])
+    total.subtract(leaving)
+    rest = np.where(np.isnan(X[100:, :5]), np.nanmean(X[100:, :5], axis=0), X[100:, :5])
+    whole = PCA(3, svd_solver="full").fit(scale(rest) if is_scaled else rest)
+    np.testing.assert_allclose(total.axes.variances, whole.explained_variance_, rtol=1e-7)
+    np.testing.assert_allclose(total.axes.ratios, whole.explained_variance_ratio_, rtol=1e-7)
+    np.testing.assert_allclose(total.axes.mean, [*rest.mean(axis=0), 0.1, 0], atol=1e-8)
 
 
 @pytest.mark.parametrize("method", ["randomized", "incremental"])

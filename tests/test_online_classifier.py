@@ -25,6 +25,17 @@ def test_plain_sgd_equals_scikit_learns():
     np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-4)
 
 
+def test_the_passes_of_a_fit_slow_down_as_scikit_learns_do_when_told_to():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(200, 6))
+    y = X @ random.normal(size=6) + random.normal(size=200) > 0
+    theirs = SGDClassifier("log_loss", penalty=None, learning_rate="constant", shuffle=False)
+    for rate in (0.1, 0.1, 0.05):
+        theirs.set_params(eta0=rate).partial_fit(X, y, classes=[False, True])
+    ours = OnlineClassifier(0.1, adaptive=False, n_passes=3, shuffle=False).fit(X, y)
+    np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-4)
+
+
 def test_adaptive_softmax_equals_adagrad_in_numpy():
     random = np.random.default_rng(1)
     X, y = random.normal(size=(60, 3)), random.integers(7, size=60)

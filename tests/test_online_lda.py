@@ -5,8 +5,7 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.decomposition import LatentDirichletAllocation
 
 from headrace.learners import OnlineLDA
-from headrace.learners.lda import estimator as lda
-from headrace.learners.lda import topic_chunk, topic_scores, topics
+from headrace.learners.lda import rounds, topic_chunk, topic_scores, topics
 from headrace.learners.lda.gensim_topics import GensimHdp, GensimLda
 from headrace.learners.lda.topic_count import choose_topic_count
 from headrace.learners.lda.topics import Inference
@@ -73,10 +72,12 @@ def test_themes_that_arrive_in_turn_are_all_found_in_bounded_memory(monkeypatch,
 
 
 def test_a_fit_in_many_chunks_is_as_good_as_in_one(monkeypatch):
-    monkeypatch.setattr(lda, "chunk_entries", lambda _: 4000)
+    monkeypatch.setattr(rounds, "chunk_entries", lambda _: 4000)
     monkeypatch.setattr(topics, "_REHEARSED_ENTRIES", 2000)
     counts, truth = planted()
-    assert worst_likeness(OnlineLDA(6).fit(counts), truth) > 0.97
+    model = OnlineLDA(6).fit(counts)
+    assert worst_likeness(model, truth) > 0.97 and model.topics_.n_documents == 900
+    assert model.topics_.counts.sum() == pytest.approx(counts.sum(), rel=1e-3)
 
 
 def test_topics_keep_their_rows_when_more_of_the_same_arrives():

@@ -12,8 +12,9 @@ from sklearn.metrics import homogeneity_completeness_v_measure
 from headrace.core.errors import InputError
 from headrace.models import load
 from headrace.models.agreement import agreement
-from headrace.models.topics import lexicon, stemming
+from headrace.models.encoders.text import stemming
 from headrace.models.encoders.text.cleaning import clean
+from headrace.models.topics import lexicon
 from headrace.models.topics.timeline import shares_over_time
 from headrace.models.topics.view import _timeline
 from headrace.storage import Store
@@ -39,7 +40,7 @@ def test_the_classic_recipe_token_for_token(learn, posts, gensim, monkeypatch):
     result = learn("topics", real_data("20news-train.jsonl.gz"), recipe="classic")
     assert result["model"]["terms"] == 3781
     assert -7.5 < result["metrics"]["bound"] < -7.0
-    tokens = load("model").model.features.tokens
+    tokens = load("model").model.encoder.tokens
     (tablet,) = posts["text"].filter(posts["text"].str.contains("graphicsd tablet"))
     assert " ".join(tokens(tablet)) == (
         "help graphicsd tablet want connect quadra unfortun port mous help want tablet mous keyboard "
@@ -118,7 +119,7 @@ def test_words_are_real_phrases_are_joined_and_wrapping_is_stripped(learn):
     assert {"battery", "credit card"} <= set(known) and not {"batteri", "refund", "amp"} & set(
         known
     )
-    assert load("model").model.features.tokens(
+    assert load("model").model.encoder.tokens(
         "From: a\nSubject: Zebra\n\n> zombie\n<b>Cables</b>\n-- \nZorro"
     ) == ["cabl"]
     assert result["metrics"]["nmi"] > 0.95
@@ -131,7 +132,7 @@ def test_another_language(learn):
         "ein Brot mit Käse für uns",
     ]
     learn("topics", write("t.txt", "\n".join(themes * 15) + "\n"), topics=3, language="german")
-    assert load("model").model.features.tokens("Die HÄUSER für den Zug") == ["haus", "zug"]
+    assert load("model").model.encoder.tokens("Die HÄUSER für den Zug") == ["haus", "zug"]
 
 
 def test_few_documents_give_topics_or_a_message_and_empty_ones_keep_their_row(learn):

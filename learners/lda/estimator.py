@@ -9,8 +9,28 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
 from ...core.array import Array
+from .rounds import Rounds, count_rounds
 from .topic_scores import completion_losses, halves, perplexity
-from .topics import Inference, RehearsingTopics, chunk_entries
+from .topics import Inference, RehearsingTopics
+
+
+class _MatrixCorpus:
+    """Counts in memory, as one part."""
+
+    def __init__(self, counts: Any, n_rounds: int, seed: int) -> None:
+        self._counts, self.n_rounds, self.seed = counts, n_rounds, seed
+        self._order = np.random.default_rng(seed).permutation(counts.shape[0])
+
+    def read(self, turns: range, part: None) -> Any:
+        if self.n_rounds == 1:
+            return self._counts
+        return self._counts[np.concatenate([self._order[turn :: self.n_rounds] for turn in turns])]
+
+    def counts(self, documents: Any) -> Any:
+        return documents
+
+    def joined(self, several: list[Any]) -> Any:
+        return sparse.vstack(several, "csr") if several[1:] else several[0]
 
 
 class OnlineLDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -82,13 +102,12 @@ class OnlineLDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             seed = check_random_state(self.random_state).randint(2**31)
             self.topics_ = RehearsingTopics(counts.shape[1], seed, None, self.max_iter, self.tol)
         topics = self.topics_
-        parts = min(max(1, -(-counts.nnz // chunk_entries(self.n_components))), counts.shape[0])
-        order = np.random.default_rng(topics.n_documents).permutation(counts.shape[0])
-        self.n_iter_ = 0
-        for part in range(parts):
-            documents = counts if parts == 1 else counts[order[part::parts]]
-            topics.update(documents, self.n_components, explore=part < 2)
-            self.n_iter_ = max(self.n_iter_, topics.sweeps)
+        n_rounds = count_rounds(counts.nnz, counts.shape[0], self.n_components)
+        rounds = Rounds(
+            topics, _MatrixCorpus(counts, n_rounds, topics.n_documents), self.n_components
+        )
+        rounds.learn_all([None])
+        self.n_iter_ = rounds.most_sweeps
         self.components_ = topics.counts.T.astype(np.float64) + topics.eta
         self.doc_topic_prior_, self.topic_word_prior_ = topics.alpha, topics.eta
         self._inference = Inference(topics.word_chances(), topics.alpha)

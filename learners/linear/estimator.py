@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ...core.array import Array
 from .logistic import Logistic, Rows
+from .passes import Examples, learn_in_passes
 
 
 class OnlineClassifier(ClassifierMixin, BaseEstimator):
@@ -22,7 +23,8 @@ class OnlineClassifier(ClassifierMixin, BaseEstimator):
     ----------
     learning_rate : the size of a feature's first steps.
     adaptive : give each weight its own falling rate (AdaGrad). False is plain SGD.
-    n_passes : passes that `fit` makes. `partial_fit` makes one, in the order given.
+    n_passes : passes that `fit` makes, at a rate that falls over the last two thirds of them.
+        `partial_fit` makes one, in the order given and at the full rate.
     shuffle : whether `fit` visits rows in a new random order on each pass.
     n_features_hashed : fold sparse input into this many weights, however wide it is.
     random_state : seeds the shuffling.
@@ -53,11 +55,12 @@ class OnlineClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         """Start afresh. `y` holds a class for each row, or is a 0/1 matrix of labels."""
         rows, targets = self._training_data(X, y, None, reset=True)
-        random = check_random_state(self.random_state)
-        for _ in range(self.n_passes):
-            self.logistic_.learn(
-                rows, targets, random.permutation(len(rows)) if self.shuffle else None
-            )
+        random = check_random_state(self.random_state) if self.shuffle else None
+        examples = [Examples(rows, targets, len(rows))]
+        for _ in learn_in_passes(
+            self.logistic_, lambda _: examples, len(rows), self.n_passes, random
+        ):
+            pass
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 from itertools import accumulate, pairwise
-from typing import NamedTuple, Self, TypedDict
+from typing import Self, TypedDict
 
 import numpy as np
 import polars as pl
 
 from ...core.array import Array
 from ...core.progress import report_progress
-from ...core.threads import map_in_order
 from ...core.types import Json
 from ...learners.linear.logistic import Logistic, LogisticState, Rows
+from ...learners.linear.passes import Examples, learn_in_passes
 from ...learners.linear.scaler import RunningScaler, ScalerState
 from ...learners.linear.scores import mean_of
 from ...sources.columns.arrays import list_buffers
@@ -36,8 +36,6 @@ _MOST_DEVIATIONS = 6.0
 # Few rows are passed over again until about this many have been seen.
 _ROWS_TO_SETTLE = 60_000
 _MOST_PASSES = 5
-# The rate falls to nothing over the last two thirds of a run.
-_SLOWING = 1.5
 # Older rows rehearsed for each new one, at most.
 _REHEARSAL = 4
 _LEAST_REHEARSED = 200
@@ -53,16 +51,6 @@ class ClassifyState(TypedDict):
     frequencies: Array
     n_rows: int
     given: Given
-
-
-class _Round(NamedTuple):
-    """New rows, then rehearsed ones, and the order in which to learn them."""
-
-    rows: Rows
-    targets: list[Array]
-    order: Array
-    n_scored: int
-    pace: float
 
 
 class ClassifyModel(Model):
@@ -135,31 +123,15 @@ class ClassifyModel(Model):
             / blocks.rows
         )
 
-        def rounds() -> Iterator[_Round]:
-            left = total = passes * blocks.rows
-            for turn in range(passes):
-                for new in (blocks.mixed if is_sorted else blocks.shuffled)(random, needed):
-                    if live and samples.are_all_new and not turn:
-                        self._score_served(new, live)
-                    mixed = new
-                    if count := round(share * new.height):
-                        picks = random.permutation(max(count, older.height))[:count] % older.height
-                        mixed = pl.concat([new, older[needed][picks]])
-                    order = random.permutation(mixed.height)
-                    # Smaller steps towards the end leave less of the last rows' noise in the model.
-                    pace, left = min(1, _SLOWING * left / total), left - new.height
-                    yield _Round(
-                        self._rows(mixed),
-                        self._targets(mixed),
-                        order,
-                        new.height * (not turn),
-                        pace,
-                    )
-
-        def fit(step: _Round) -> tuple[_Round, Array]:
-            return step, self.logistic.learn(
-                step.rows, np.hstack(step.targets), step.order, step.pace
-            )
+        def read_pass(turn: int) -> Iterator[Examples]:
+            for new in (blocks.mixed if is_sorted else blocks.shuffled)(random, needed):
+                if live and samples.are_all_new and not turn:
+                    self._score_served(new, live)
+                mixed = new
+                if count := round(share * new.height):
+                    picks = random.permutation(max(count, older.height))[:count] % older.height
+                    mixed = pl.concat([new, older[needed][picks]])
+                yield Examples(self._rows(mixed), np.hstack(self._targets(mixed)), new.height)
 
         # New rows are overrepresented. Shifting the bias while learning keeps that out of the model.
         rehearsed = share * blocks.rows / max(1, n_older)
@@ -171,11 +143,12 @@ class ClassifyModel(Model):
         )
         self.logistic.bias[:] += shift
         done = 0
-        for step, margins in map_in_order(fit, rounds(), threads=1):
-            done += len(step.rows)
+        steps = learn_in_passes(self.logistic, read_pass, blocks.rows, passes, random)
+        for turn, (rows, targets, n_new), margins in steps:
+            done += len(rows)
             report_progress("Learning", done, passes * blocks.rows * (1 + share))
-            if step.n_scored:
-                self._score(margins[: step.n_scored], [t[: step.n_scored] for t in step.targets])
+            if not turn:
+                self._score(margins[:n_new], targets[:n_new])
         self.logistic.bias[:] -= shift
 
     def _survey(self, blocks: Blocks) -> bool:
@@ -230,9 +203,12 @@ class ClassifyModel(Model):
         chances = self.logistic.probabilities(self.logistic.margins(self._rows(block)))
         return [chances[:, outputs] for outputs in self._outputs()]
 
-    def _score(self, margins: Array, targets: list[Array]) -> None:
+    def _score(self, margins: Array, targets: Array) -> None:
         chances = self.logistic.probabilities(margins)
-        for at, (outputs, truth) in enumerate(zip(self._outputs(), targets, strict=True)):
+        by_label = np.hsplit(
+            targets, list(accumulate(len(label.sizes) for label in self.labels[:-1]))
+        )
+        for at, (outputs, truth) in enumerate(zip(self._outputs(), by_label, strict=True)):
             self._tallies[at].add(margins[:, outputs], chances[:, outputs], truth)
 
     def _score_served(self, block: pl.DataFrame, live: Self) -> None:

@@ -80,6 +80,8 @@ class Encoder(ABC):
     stratum: str | None = None
     # The typed columns that hold labels.
     label_columns: Sequence[str] = ()
+    # Typed columns that serve only reports. They may come and go, so no row is known by them.
+    unlearned_columns: ClassVar[Sequence[str]] = ("date", "truth")
 
     def __init__(self, settings: Any, schema: Any) -> None:
         self.settings = settings

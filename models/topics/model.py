@@ -15,6 +15,7 @@ from ...core.types import Json
 from ...learners.identities import Identities, IdentitiesState, match_greedily
 from ...learners.lda import topic_scores as scores
 from ...learners.lda.gensim_topics import GensimHdp, GensimLda, as_lda_model
+from ...learners.lda.rounds import count_rounds
 from ...learners.lda.topic_count import choose_topic_count
 from ...learners.lda.topics import Inference, RehearsingTopics, Topics, moved_rows
 from ...sources.columns.arrays import list_column, matrix_columns
@@ -31,7 +32,7 @@ from ..windows import Given, given_rows
 from .description import describe_topics
 from .junk import junk_objection
 from .lexicon import Lexicon, LexiconState, pruning_limits
-from .rounds import Rounds
+from .rounds import BlockCorpus, ScoredRounds
 from .timeline import shares_over_time
 from .vocabulary import Vocabulary
 
@@ -143,18 +144,22 @@ class TopicsModel(Model):
         n_keys = self._survey(parts := blocks.parts(self.workers.count))
         sources = before.numbers_of(self.vocabulary)
         self.topics.move_words(sources)
-        rounds = Rounds(self.topics, self.vocabulary, self._rehearsed, self._topic_count(samples))
-        held, probe = rounds.learn_most(parts, n_keys, self.workers, random, is_first)
+        n_topics = self._topic_count(samples)
+        # About half of a document's keys are entries; the others repeat, or are rare or breaks.
+        n_rounds = count_rounds(-(-n_keys // 2), blocks.rows, n_topics)
+        corpus = BlockCorpus(self.vocabulary, n_rounds, int(random.integers(2**32)))
+        rounds = ScoredRounds(self.topics, corpus, n_topics, self._rehearsed, random, is_first)
+        rounds.learn_all(parts, self.workers)
         if len(self.topics.alpha):
             self.inference = self._inference()
-            self._score(held, samples, live)
-        rounds.learn(held, explore=False)
+            self._score(rounds.held, samples, live)
+        rounds.learn(rounds.held, explore=False)
         self._rehearsed = rounds.rehearsed
         if not len(self.topics.alpha):
             raise InputError("These documents share no terms, so they have no topics. Add more.")
         self.inference = self._inference()
         self._follow(moved_rows(chances_before, sources), names_before)
-        counts = self.vocabulary.counts(probe)
+        counts = self.vocabulary.counts(rounds.probe)
         self._run["shares"] = (
             counts.sum(axis=1) @ self.inference.mixtures(counts) / max(1, counts.sum())
         ).tolist()
