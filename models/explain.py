@@ -37,7 +37,8 @@ def strongest_features(
     owners = np.searchsorted(rows.indptr, first, side="right") - 1
     entries = np.concatenate([dense, width + first - rows.indptr[owners]])
     owners = np.concatenate([dense * 0, owners])
-    sizes = np.concatenate([rows.dense[:, dense].std(axis=0), usual[common]])
+    spreads = rows.dense[:, dense].std(axis=0) if len(rows) else np.ones(len(dense))
+    sizes = np.concatenate([spreads, usual[common]])
     listed = []
     for pushes in weights(np.concatenate([dense, width + slots[common]])).T * sizes:
         order = np.argsort(-pushes)

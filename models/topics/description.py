@@ -23,7 +23,8 @@ def describe_topics(
     shares = topics.counts.sum(axis=0, dtype=np.float64) / topics.counts.sum(dtype=np.float64)
     relevance = np.log(chances) - (1 - _RELEVANCE) * np.log(chances @ shares)[:, None]
     # A short document is easily all of one topic, and says little.
-    typicality = mixtures * np.minimum(1, lengths / max(1, np.median(lengths)))[:, None]
+    usual = max(1, np.median(lengths)) if len(lengths) else 1
+    typicality = mixtures * np.minimum(1, lengths / usual)[:, None]
     described = []
     for place, (heavy, telling) in enumerate(
         zip(top_words(chances), top_words(relevance), strict=True)
