@@ -69,6 +69,7 @@ def run(names: tuple[str, ...], file: Path, store: str | None, as_json: bool) ->
     With --json, it prints an object if one pipeline is named, and otherwise an array.
     """
     from ..flows.pipelines import read_project
+    from ..storage.records import changes_model
     from .output import complain, print_json, print_result
 
     project = read_project(file, store)
@@ -91,7 +92,7 @@ def run(names: tuple[str, ...], file: Path, store: str | None, as_json: bool) ->
             complain(error if name in project.problems else f"{name}: {error}")
             statuses.append(error.exit_status)
             continue
-        if names and results[-1]["rows_learned"] and not results[-1]["held"]:
+        if names and changes_model(results[-1]) and not results[-1]["held"]:
             queue += [each for each in project.followers(name) if each not in queue]
         if (len(names) == 1 and name == names[0]) or not as_json:
             print_result(results[-1], as_json)

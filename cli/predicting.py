@@ -68,7 +68,7 @@ def predict(
 
     def blocks() -> Any:
         nonlocal bad_rows
-        if _is_sentence(source) and (text_column := model.model.features.text_column):
+        if _is_sentence(source) and (text_column := model.model.encoder.text_column):
             yield model.predict({text_column: [source]}, explain)
             return
         for predictions, rejects in model.predict_source(source, explain, **given(reading)):

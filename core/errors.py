@@ -16,10 +16,6 @@ class InputError(HeadraceError, ValueError):
     exit_status = 2
 
 
-class RewrittenError(InputError):
-    """A file no longer starts with the rows that were taken from it."""
-
-
 class SourceUnavailableError(HeadraceError):
     """The source did not answer properly, and may on another try."""
 

@@ -1,47 +1,41 @@
-"""download: finds what is new past the stored position."""
+"""download: looks past the stored position for rows that may be new or changed."""
 
-import math
 from functools import partial
-from pathlib import Path
+from math import ceil
 
-from ..core.errors import RewrittenError
-from ..sources.delivery import Delivery
-from ..sources.download import download as find_new_rows
+from ..core.types import Json
+from ..models.kinds import find_kind
+from ..sources.delivery import Delivery, Look
+from ..sources.download import download as look_at_source
 from ..storage.inbox import Inbox
 from .handles import NewRows
+from .position import stored_position
 from .run import Run
 
 
 def download(run: Run) -> NewRows:
-    store = run.store
-    cache = store.workspace.folder("downloads") / str(run.head.id)
-
-    def find() -> Delivery:
-        inbox = partial(Inbox, store, run.head)
-        # A fit on all the rows cannot be resumed, so it has no use for slices.
-        whole = {"checkpoint_mb": math.inf} if run.settings.refits else {}
-        return find_new_rows(
-            run.settings.model_copy(update=whole),
-            Path(run.scratch),
-            run.position,
-            run.settings.id,
-            cache,
-            inbox,
-        )
-
     with run.timing("download"):
-        try:
-            delivery = find()
-        except RewrittenError:
-            if not run.is_resumed:
-                raise
-            # The rows that changed may be ones that only the unfinished run had taken.
-            run.drop_checkpoint()
-            delivery = find()
-        new_rows = NewRows(run.scratch, len(delivery.slices), _few(delivery.notes))
-        for number, part in enumerate(delivery.slices):
-            new_rows.save(number, part)
-    return new_rows
+        run.delivery = delivery = look(run, mirror=run.settings.mirror)
+        megabytes = sum(piece.size for piece in delivery.pieces) / 1e6
+        # A fit on all the rows cannot be resumed, so it has no use for slices.
+        slices = 1 if run.settings.refits else max(1, ceil(megabytes / run.settings.checkpoint_mb))
+    return NewRows(min(slices, max(1, len(delivery.pieces))), _few(delivery.notes))
+
+
+def look(
+    run: Run, mirror: bool = False, everything: bool = False, past: Json | None = None
+) -> Delivery:
+    """`past` takes the place of the stored position's own account of the source."""
+    position, settings = stored_position(run.position), run.settings
+    has_own_keys = not find_kind(settings.kind).model.encoder_class.has_fixed_columns
+    has_key = bool(settings.id or (position.identity and position.identity.key) or has_own_keys)
+    return look_at_source(
+        settings,
+        run.new_folder("download"),
+        Look(position.source if past is None else past, has_key, everything, mirror),
+        run.store.workspace.folder("downloads") / str(run.head.id),
+        partial(Inbox, run.store, run.head),
+    )
 
 
 def _few(notes: list[str], most: int = 10) -> list[str]:

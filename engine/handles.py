@@ -3,67 +3,39 @@
 A handle holds a copy of the one before it. Prefect would draw an edge to the original's task.
 """
 
-from dataclasses import dataclass, field
-from pathlib import Path
-
-from pydantic import TypeAdapter
+from dataclasses import dataclass
 
 from ..core.types import Json
-from ..models.batches import Batches
-from ..sources.delivery import Slice
-
-_SLICE = TypeAdapter(Slice)
-
-
-@dataclass(frozen=True)
-class Totals:
-    """The run so far, over all its slices. A checkpoint keeps it."""
-
-    rows_read: int = 0
-    rows_learned: int = 0
-    rows_rejected: int = 0
-    # Those of earlier runs, which had been held.
-    rows_waited: int = 0
-    schema: Json | None = None
-    notes: list[str] = field(default_factory=list)
+from ..models.blocks import Blocks
 
 
 @dataclass(frozen=True)
 class NewRows:
-    """The source's new rows, in slices, each with the position that follows it."""
+    """What the source has that may be new. It is learned in slices, with a checkpoint between."""
 
-    folder: str
     slices: int
     notes: list[str]
-
-    def save(self, number: int, part: Slice) -> None:
-        Path(self.folder, f"slice-{number}.json").write_bytes(_SLICE.dump_json(part))
-
-    def slice(self, number: int) -> Slice:
-        return _SLICE.validate_json(Path(self.folder, f"slice-{number}.json").read_bytes())
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """One slice as batches of features. Its bad rows and ids lie beside them."""
+    """One slice, encoded."""
 
     new_rows: NewRows
     number: int
-    batches: Batches
-    totals: Totals
+    blocks: Blocks
 
 
 @dataclass(frozen=True)
 class Candidate:
     """A model in training: the file of its state, if it has learned anything."""
 
-    state: str | None
-    totals: Totals
+    state: str | None = None
     last: Prepared | None = None
-    slices: tuple[Batches, ...] = ()
     # An objection that was overruled, and the versions whose batches waited on that.
     accepted: str | None = None
     includes: tuple[int, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

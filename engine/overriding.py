@@ -7,20 +7,22 @@ from ..core.errors import InputError
 from ..core.types import Json
 from ..models.kinds import find_kind
 from ..storage import Store, lineage
+from ..storage.records import Head, RowCounts
 from .evaluating import evaluate
+from .format_1 import fill_ledger
+from .handles import Candidate
+from .position import stored_position
 from .run import Run
+from .segments import Segments
 from .storing import store as commit
 from .training import learn_waiting
+from .waiting import with_rows_aside
 
 
 def rollback(store: Store, name: str, version: int, skip: bool = False) -> Json:
     """Restore a version and its position. With `skip`, the rows that came later stay out."""
-    with store.turn(name):
-        head = store.find(name)
-        position = store.snapshot(head, version).position
-        if skip:
-            position = store.snapshot(head, head.newest_version).position
-        lineage.make_live(store, head, version, position, skip)
+    with store.turn(name) as scratch:
+        _make_live(store, store.find(name), version, scratch, skip)
     return store.version(name, version)
 
 
@@ -33,32 +35,49 @@ def promote(store: Store, name: str, version: int) -> Json:
         head, wanted = store.find(name), store.version(name, version)
         if lineage.batch_statuses(store, head)[version] == "held":
             store.schema(head, version)  # refuses a version that is no longer kept
-            streak = lineage.waiting_streak(store, head, version, wanted["held"]["cause"])
-            return _learn_streak(store, wanted, streak, scratch)
+            cause = wanted["held"]["cause"]
+            streak = lineage.waiting_streak(store, head, version, cause)
+            if streak != [version] or wanted["parent"] != head.live_version:
+                return _learn_streak(store, wanted, streak, scratch)
+            _make_live(store, head, version, scratch, skip=True, accepted=cause)
+            return store.version(name, version)
         if version == head.live_version:
             raise InputError(f'Version {version} of "{name}" is live already.')
     return rollback(store, name, version)
 
 
+def _make_live(
+    store: Store, head: Head, version: int, scratch: Path, skip: bool, accepted: str | None = None
+) -> None:
+    segments = Segments(store, head, scratch)
+    position = replace(stored_position(store.position(head, version)), held=())
+    if skip:
+        # After a plain rollback, only the newest version still knows the later rows.
+        is_undone = lineage.batch_statuses(store, head)[head.newest_version] == "undone"
+        ahead = store.position(head, head.newest_version if is_undone and not accepted else None)
+        position = with_rows_aside(segments, position, stored_position(ahead), bool(accepted))
+    stored = position.stored()
+    pages = segments.staged_pages(stored.segments)
+    lineage.make_live(store, head, version, stored, pages, skip, accepted)
+
+
 def _learn_streak(store: Store, wanted: Json, streak: list[int], scratch: Path) -> Json:
-    head, cause = store.find(wanted["name"]), wanted["held"]["cause"]
     values = wanted["settings"] | {
         "store": store.location,
         "source": wanted["source"].partition("?")[0],
     }
-    settings = find_kind(head.kind).settings.parse(values)
+    settings = find_kind(wanted["kind"]).settings.parse(values)
+    settings.need_extras()
     run = Run(settings, scratch, store)
     run.source = wanted["source"]
-    run.drop_checkpoint()
-    if streak == [wanted["version"]] and wanted["parent"] == head.live_version:
-        lineage.accept(store, head, wanted["version"], cause)
-        return store.version(head.name, wanted["version"])
-    settings.need_extras()
     note = f"Promoted by hand: it learned the rows held in version {', '.join(map(str, streak))}."
-    start = replace(
-        run.start,
-        accepted=cause,
-        includes=tuple(streak),
-        totals=replace(run.start.totals, notes=[note]),
-    )
-    return commit(run, evaluate(run, learn_waiting(run, start, ())))
+    candidate = Candidate(accepted=wanted["held"]["cause"], includes=tuple(streak), notes=(note,))
+    with run.cluster:
+        start, notes = stored_position(run.position), list[str]()
+        if start.format_1 and run.live:
+            start = fill_ledger(run, run.live.encoder, start, notes)
+        candidate = learn_waiting(run, candidate, start)
+        evaluation = evaluate(run, candidate)
+    # The rows were counted by the runs that brought them.
+    run.plan = replace(run.plan, counts=RowCounts(), notes=notes + run.plan.notes)
+    return commit(run, evaluation)

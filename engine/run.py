@@ -3,12 +3,14 @@
 import errno
 import glob
 import os
+import pickle
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from tempfile import mkdtemp
+from typing import TYPE_CHECKING, Any
 
 from polars.exceptions import PolarsError
 
@@ -20,12 +22,16 @@ from ..models.base import Model
 from ..models.dask_settings import DaskSettings
 from ..models.loading import restore
 from ..models.settings import Settings
-from ..sources.addresses import anchored, source_type
+from ..models.upgrade import Upgraded, upgrade
+from ..sources.addresses import anchored, source_type, steady_name
+from ..sources.delivery import Delivery
 from ..storage import Store
 from ..storage.records import Head
 from ..storage.workspace import Workspace, locate_store
-from ..storage.writing import discard_checkpoint, read_checkpoint
-from .handles import Candidate, Totals
+from .segments import Segments
+
+if TYPE_CHECKING:
+    from .planning import Plan
 
 
 class Run:
@@ -37,21 +43,22 @@ class Run:
         self.location, self.store = store.location, store
         self.seconds: dict[str, float] = {}
         self.head: Head = store.claim(settings.model_name, settings.kind)
-        self.source = identity(anchored(settings.source, os.getcwd()))
+        self.source = identity(steady_name(anchored(settings.source, os.getcwd())))
         self.parent = None if settings.refit else self.head.live_version
         newest = store.version(self.head.name) if self.head.newest_version else None
         self.first_free_id: int = newest["model"].get("next_id", 0) if newest else 0
-        # The cause of a change that the live version accepted, and the gate now lets be.
-        self.accepted: str | None = None
+        # The version that this run continues, as `show --json` prints it, and where it starts.
+        self.live_facts: Json = {}
+        self.position: Json = {}
         if self.parent:
-            self._check_continues(live := store.version(self.head.name, self.parent))
-            self.accepted = live["accepted"]
-        self._start_from_parent(store)
-        self._resume(store)
+            self.live_facts = store.version(self.head.name, self.parent)
+            self.position = store.position(self.head)
+            settings.refuse_changes(self.live_facts["settings"])
+            self._refuse_another_source()
 
     def __getstate__(self) -> Json:
         """What was opened for this process stays in it."""
-        opened = ("store", "live", "workers", "cluster")
+        opened = ("store", "segments", "snapshot", "live", "workers", "cluster")
         return {key: value for key, value in vars(self).items() if key not in opened}
 
     @cached_property
@@ -59,9 +66,21 @@ class Run:
         return Store(self.location)
 
     @cached_property
+    def segments(self) -> Segments:
+        return Segments(self.store, self.head, self.scratch)
+
+    @cached_property
+    def snapshot(self) -> Upgraded:
+        """Of the version that this run continues."""
+        assert self.parent is not None
+        return upgrade(self.settings, self.store.snapshot(self.head, self.parent))
+
+    @cached_property
     def live(self) -> Model | None:
         """The version that this run continues. It must stay as it is."""
-        return self.restore_parent()
+        if self.parent is None:
+            return None
+        return restore(self.settings, self.snapshot.snapshot.schema, self.snapshot.snapshot.data)
 
     @cached_property
     def cluster(self) -> ExitStack:
@@ -78,24 +97,34 @@ class Run:
         return self.cluster.enter_context(dask_workers(self.settings.dask, self.scratch))
 
     @property
-    def signature(self) -> Json:
-        """A checkpoint serves only a run that would have done the same work."""
-        fixed = self.settings.model_dump(mode="json", include=set(self.settings.fixed))
-        return {"parent": self.parent, "source": self.source, "settings": fixed}
+    def delivery(self) -> Delivery:
+        found: Delivery = self._recall("delivery")
+        return found
 
-    def parent_state(self) -> bytes | None:
-        return self.store.snapshot(self.head, self.parent).data if self.parent else None
+    @delivery.setter
+    def delivery(self, delivery: Delivery) -> None:
+        self._remember("delivery", delivery)
 
-    def restore_parent(self) -> Model | None:
-        schema = self.start.totals.schema
-        return (
-            restore(self.settings, schema, self.parent_state())
-            if self.parent and schema is not None
-            else None
-        )
+    @property
+    def plan(self) -> Plan:
+        found: Plan = self._recall("plan")
+        return found
 
-    def checkpointed(self) -> None:
-        self.head = replace(self.head, revision=self.head.revision + 1)
+    @plan.setter
+    def plan(self, plan: Plan) -> None:
+        self._remember("plan", plan)
+
+    def _remember(self, name: str, value: object) -> None:
+        """On disk, since the next task may run in another process."""
+        Path(self.scratch, name).write_bytes(pickle.dumps(value))
+
+    def _recall(self, name: str) -> Any:
+        if not (path := Path(self.scratch, name)).exists():
+            raise out_of_order()
+        return pickle.loads(path.read_bytes())
+
+    def new_folder(self, purpose: str) -> Path:
+        return Path(mkdtemp(prefix=f"{purpose}-", dir=self.scratch))
 
     @contextmanager
     def timing(self, task: str) -> Iterator[None]:
@@ -105,43 +134,26 @@ class Run:
         finally:
             self.seconds[task] = self.seconds.get(task, 0.0) + time.perf_counter() - started
 
-    def drop_checkpoint(self) -> None:
-        store = self.store
-        discard_checkpoint(store.database, self.head)
-        self._start_from_parent(store)
+    def _refuse_another_source(self) -> None:
+        """If the earlier one is gone, only the rows can tell whether it has moved here."""
+        earlier = self.live_facts["source"]
+        if self.settings.name is None and earlier != self.source:
+            is_there = os.path.exists(earlier) or any(glob.iglob(earlier, recursive=True))
+            if source_type(earlier) == "files" and is_there:
+                raise self.name_is_taken(earlier)
 
-    def _start_from_parent(self, store: Store) -> None:
-        self.is_resumed = False
-        self.position = store.position(self.head) if self.parent else {}
-        schema = store.schema(self.head, self.parent) if self.parent else None
-        self.start = Candidate(None, Totals(schema=schema))
-
-    def _check_continues(self, live: Json) -> None:
-        self.settings.refuse_changes(live["settings"])
-        earlier = live["source"]
-        moved_away = source_type(earlier) == "files" and not (
-            os.path.exists(earlier) or any(glob.iglob(earlier, recursive=True))
+    def name_is_taken(self, earlier: str) -> InputError:
+        return InputError(
+            f'The default name "{self.head.name}" belongs to a model of {earlier}. To add this '
+            f"source to that model, pass --name {self.head.name}; otherwise pass a new --name."
         )
-        if self.settings.name is None and earlier != self.source and not moved_away:
-            raise InputError(
-                f'The default name "{self.head.name}" belongs to a model of {earlier}. To add this '
-                f"source to that model, pass --name {self.head.name}; otherwise pass a new --name."
-            )
 
-    def _resume(self, store: Store) -> None:
-        if (checkpoint := read_checkpoint(store.database, self.head)) is None:
-            return
-        saved, position, data = checkpoint
-        if saved["signature"] != self.signature:
-            discard_checkpoint(store.database, self.head)
-            return
-        (state := Path(self.scratch, "candidate")).write_bytes(data)
-        totals = Totals(**saved["totals"])
-        note = f"Resumed an unfinished run from its checkpoint at {totals.rows_learned:,} rows."
-        self.is_resumed, self.position = True, position
-        self.start = Candidate(
-            str(state) if data else None, replace(totals, notes=[*totals.notes, note])
-        )
+
+def out_of_order() -> InputError:
+    return InputError(
+        "A step was left out or repeated, so nothing was stored. The order is download; preprocess "
+        "and train for each slice; evaluate; and store. `headrace.tasks.STEPS.run` keeps it for you."
+    )
 
 
 @contextmanager

@@ -19,20 +19,12 @@ class Steps(NamedTuple):
 
     def run(self, settings: Settings) -> Json:
         with open_run(settings) as run:
-            evaluation = self._up_to_the_verdict(run)
-            if run.is_resumed and (evaluation.held or evaluation.must_learn_waiting):
-                # The verdict needs all the batch's rows, and a checkpoint has only their effect.
-                run.drop_checkpoint()
-                evaluation = self._up_to_the_verdict(run)
+            new_rows = self.download(run)
+            candidate = self.train(run, self.preprocess(run, new_rows, 0, None), None)
+            for number in range(1, new_rows.slices):
+                prepared = self.preprocess(run, new_rows, number, candidate)
+                candidate = self.train(run, prepared, candidate)
+            evaluation = self.evaluate(run, candidate)
             if evaluation.must_learn_waiting and (last := evaluation.candidate.last):
                 evaluation = self.evaluate(run, self.train(run, last, evaluation.candidate))
             return self.store(run, evaluation)
-
-    def _up_to_the_verdict(self, run: Run) -> Evaluation:
-        new_rows = self.download(run)
-        candidate = self.train(run, self.preprocess(run, new_rows, 0, None), None)
-        for number in range(1, new_rows.slices):
-            candidate = self.train(
-                run, self.preprocess(run, new_rows, number, candidate), candidate
-            )
-        return self.evaluate(run, candidate)

@@ -1,63 +1,60 @@
-"""store: commits model, position, metrics and artifacts in one transaction."""
+"""store: commits model, ledger, position, metrics and artifacts in one transaction."""
 
 import json
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from ..core.errors import InputError
 from ..core.types import Json
 from ..reports.markdown import artifact_text
 from ..sources.addresses import source_type
-from ..storage.records import Leavings, NewVersion, Retention, Snapshot
+from ..storage.records import Additions, NewVersion, Retention, Snapshot
 from ..storage.state_format import FORMAT
 from ..storage.writing import commit_position, commit_version
 from .handles import Evaluation
-from .preprocessing import leavings
-from .run import Run
-from .stored_rows import packed_files
+from .planning import Plan
+from .run import Run, out_of_order
+from .waiting import hold
 
 
 def store(run: Run, evaluation: Evaluation) -> Json:
     """Returns the run's result."""
-    opened, name = run.store, run.head.name
-    totals, last = evaluation.candidate.totals, evaluation.candidate.last
+    opened, plan = run.store, run.plan
+    plan = replace(plan, notes=[*plan.notes, *evaluation.candidate.notes])
     with run.timing("store"):
-        position = last.new_rows.slice(last.number).position if last else opened.position(run.head)
-        left = leavings(last) if last else Leavings()
         if evaluation.scores:
-            _commit(run, evaluation, position, left)
+            _commit(run, evaluation, plan)
+        elif plan.way:
+            raise out_of_order()
         elif run.parent is None and source_type(run.settings.source) not in ("api", "stream"):
-            raise InputError(" ".join([f"{run.source} has no rows to learn from.", *totals.notes]))
-        elif run.parent and (position != opened.position(run.head) or totals.rows_rejected):
-            commit_position(opened.database, run.head, position, left)
-        result = (
-            opened.version(name)
-            if evaluation.scores or run.head.newest_version
-            else _no_version(run)
-        )
-    this_run = {key: getattr(totals, key) for key in ("rows_learned", "rows_rejected", "notes")}
-    return result | this_run | {"seconds": run.seconds}
+            raise InputError(" ".join([f"{run.source} has no rows to learn from.", *plan.notes]))
+        elif run.parent and (
+            (position := plan.after.stored()).json != run.position or plan.rejects
+        ):
+            additions = Additions(plan.rejects, run.segments.staged_pages(position.segments))
+            commit_position(opened.database, run.head, position, additions)
+        has_version = evaluation.scores or run.head.newest_version
+        result = opened.version(run.head.name) if has_version else _no_version(run)
+    return result | vars(plan.counts) | {"notes": plan.notes, "seconds": run.seconds}
 
 
-def _commit(run: Run, evaluation: Evaluation, position: Json, left: Leavings) -> None:
+def _commit(run: Run, evaluation: Evaluation, plan: Plan) -> None:
     started = time.perf_counter()
-    opened, name, candidate, totals = (
-        run.store,
-        run.head.name,
-        evaluation.candidate,
-        evaluation.candidate.totals,
-    )
-    assert candidate.state and evaluation.scores and totals.schema is not None
-    before = opened.version(name, run.parent)["rows_total"] if run.parent else 0
+    opened, name, candidate = run.store, run.head.name, evaluation.candidate
+    assert candidate.state and evaluation.scores and plan.schema is not None
+    position = own_position = plan.after.stored()
+    if evaluation.held:
+        waiting, rows = hold(run, plan)
+        position, own_position = waiting.stored(), replace(plan.after, held=rows).stored()
     version = NewVersion(
+        **vars(plan.counts),
         parent=run.parent,
         source=run.source,
         settings=run.settings.for_the_record(),
-        rows_learned=totals.rows_learned,
-        rows_rejected=totals.rows_rejected,
-        rows_total=before + totals.rows_waited + totals.rows_learned,
+        rows_total=plan.after.census.rows,
         seconds=dict(run.seconds),
-        notes=totals.notes,
+        notes=plan.notes,
         held=evaluation.held,
         accepted=candidate.accepted,
         includes=list(candidate.includes),
@@ -71,11 +68,19 @@ def _commit(run: Run, evaluation: Evaluation, position: Json, left: Leavings) ->
         "report": artifact_text([*earlier, *opened.named(run.head, [about | vars(version)])])
     }
     version.seconds["store"] = time.perf_counter() - started
-    snapshot = Snapshot(FORMAT, totals.schema, position, Path(candidate.state).read_bytes())
-    if version.held or run.settings.refits:
-        left = left._replace(batch_files=packed_files(candidate.slices))
-    retention = Retention(run.settings.keep_mb, run.settings.keep_days)
-    commit_version(opened.database, run.head, version, snapshot, left, artifacts, retention)
+    commit_version(
+        opened.database,
+        run.head,
+        version,
+        Snapshot(FORMAT, plan.schema, own_position.json, Path(candidate.state).read_bytes()),
+        own_position.segments,
+        position,
+        Additions(
+            plan.rejects, run.segments.staged_pages(position.segments | own_position.segments)
+        ),
+        artifacts,
+        Retention(run.settings.keep_mb, run.settings.keep_days),
+    )
 
 
 def _no_version(run: Run) -> Json:

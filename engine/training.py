@@ -2,19 +2,26 @@
 
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 from ..models.base import Model
-from ..models.batches import Batches
+from ..models.blocks import Blocks
+from ..models.kinds import find_kind
 from ..models.loading import restore
-from ..storage.lineage import learned_versions
 from ..storage.state_format import pack_state
-from ..storage.writing import save_checkpoint
+from . import checkpoints
+from .encoding import encode_rows
 from .handles import Candidate, Prepared
-from .preprocessing import leavings
-from .run import Run
-from .stored_rows import stored_slices
+from .kept_rows import KeptRows
+from .planning import Plan
+from .position import Position
+from .preprocessing import encode_slice
+from .row_files import count_rows
+from .run import Run, out_of_order
+from .samples import RunSamples
+from .segments import Segment
+from .waiting import admit, hold
 
 
 def train(run: Run, prepared: Prepared, candidate: Candidate | None = None) -> Candidate:
@@ -24,66 +31,67 @@ def train(run: Run, prepared: Prepared, candidate: Candidate | None = None) -> C
     run's own.
     """
     with run.timing("train"):
-        candidate = candidate or run.start
+        candidate, plan = candidate or Candidate(), run.plan
         if candidate.accepted:
-            return learn_waiting(run, candidate, candidate.slices)
-        totals, state = prepared.totals, candidate.state
-        if prepared.batches.rows:
-            assert totals.schema is not None
-            data = Path(state).read_bytes() if state else run.parent_state()
-            model = restore(run.settings, totals.schema, data)
-            _equip(model, run)
-            if state is None:
-                model.begin_run()
-            learned = _learn(model, run, prepared.batches)
-            totals, state = (
-                replace(totals, rows_learned=totals.rows_learned + learned),
-                _save(run, model),
-            )
-            if run.settings.refits and run.parent:
-                rows = sum(batches.rows for batches in model.kept_rows)
-                note = f"H2O cannot continue a model, so it was fitted again on all {rows:,} rows."
-                totals = replace(totals, notes=[*totals.notes, note])
-        if prepared.number + 1 < prepared.new_rows.slices:
-            save_checkpoint(
-                run.store.database,
-                run.head,
-                {"signature": run.signature, "totals": asdict(totals)},
-                prepared.new_rows.slice(prepared.number).position,
-                Path(state).read_bytes() if state else b"",
-                leavings(prepared),
-            )
-            run.checkpointed()
-    return Candidate(state, totals, copy(prepared), (*candidate.slices, prepared.batches))
+            own = plan.counts
+            candidate = learn_waiting(run, candidate, *hold(run, plan))
+            run.plan = replace(run.plan, counts=own, notes=plan.notes, rejects=plan.rejects)
+            return candidate
+        if prepared.number != (candidate.last.number + 1 if candidate.last else 0):
+            raise out_of_order()
+        state = candidate.state or (str(Path(run.scratch, "candidate")) if plan.resumed else None)
+        places = plan.slice(prepared.number, prepared.new_rows.slices)
+        if plan.way and (places or state is None):
+            state = _learn(run, plan, state, prepared.blocks, places.start)
+            if places.stop < len(plan.rows):
+                checkpoints.save(run, plan, places.stop, Path(state).read_bytes())
+    return Candidate(state, copy(prepared))
 
 
-def learn_waiting(run: Run, candidate: Candidate, own: Sequence[Batches]) -> Candidate:
+def learn_waiting(
+    run: Run, candidate: Candidate, start: Position, own: Sequence[Segment] = ()
+) -> Candidate:
     """The live version, after the batches of `candidate.includes` in order, and then `own`."""
-    model = run.restore_parent()
-    assert model is not None
-    _equip(model, run)
-    model.begin_run()
-    model.accept_change()
-    waiting = (part for version in candidate.includes for part in stored_slices(run, version))
-    waited = sum(_learn(model, run, batches) for batches in waiting if batches.rows)
-    learned = sum(_learn(model, run, batches) for batches in own if batches.rows)
-    totals = replace(candidate.totals, rows_learned=learned, rows_waited=waited)
-    return replace(candidate, state=_save(run, model), totals=totals)
+    schema = run.snapshot.snapshot.schema
+    encoder = find_kind(run.settings.kind).model.encoder_class(run.settings, schema)
+    run.plan = plan = admit(run, encoder, start, candidate.includes, own)
+    blocks = encode_slice(run, plan, range(len(plan.rows)))
+    return replace(candidate, state=_learn(run, plan, None, blocks, 0))
 
 
-def _equip(model: Model, run: Run) -> None:
+def samples_of(run: Run, plan: Plan, model: Model, files_done: int) -> RunSamples:
+    assert plan.samples is not None
+    done = count_rows(plan.rows[:files_done])
+    earlier = plan.before.census.rows - count_rows(plan.old_forms) + done
+    return RunSamples(
+        plan.samples,
+        KeptRows(run.segments, plan.after.kept, model.encoder),
+        model.encoder,
+        done,
+        current=plan.after.census.rows,
+        earlier=0 if plan.way == "rebuild" else earlier,
+        new=plan.counts.rows_learned,
+        changed=plan.counts.rows_changed,
+        are_all_new=plan.way == "add" and not plan.counts.rows_changed,
+    )
+
+
+def _learn(run: Run, plan: Plan, state: str | None, blocks: Blocks, files_done: int) -> str:
+    assert plan.schema is not None
+    continues = run.parent and plan.way != "rebuild"
+    start = run.snapshot.snapshot.data if continues else None
+    model = restore(run.settings, plan.schema, Path(state).read_bytes() if state else start)
     model.first_free_id, model.workers = run.first_free_id, run.workers
-    if run.settings.refits and run.parent:
-        versions = learned_versions(run.store, run.head, run.parent)
-        model.kept_rows = [part for version in versions for part in stored_slices(run, version)]
-
-
-def _learn(model: Model, run: Run, batches: Batches) -> int:
-    if run.settings.refits:
-        model.kept_rows.append(batches)
-    return model.learn(batches, run.live)
-
-
-def _save(run: Run, model: Model) -> str:
+    samples = samples_of(run, plan, model, files_done)
+    if state is None:
+        if run.live and not continues:
+            model.inherit(run.live)
+        model.begin_run()
+    if plan.old_forms:
+        folder = run.new_folder("blocks")
+        model.unlearn(encode_rows(plan.old_forms, run.settings, plan.schema, folder, run.workers))
+    for each in (*plan.encoded, blocks):
+        if each.rows or plan.old_forms:
+            model.learn(each, samples, run.live)
     (path := Path(run.scratch, "candidate")).write_bytes(pack_state(model.to_state()))
     return str(path)

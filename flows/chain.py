@@ -13,20 +13,16 @@ from pydantic import Field
 from ..core.own_process import SERVED
 from ..core.telemetry import untracked
 from ..core.types import Json
-from ..engine.steps import Steps
 from ..models.kinds import KINDS, Kind
 from ..models.settings import Settings
 from ..storage.workspace import Workspace, locate_store
 from ..tasks.announcing import announce_failure
-from ..tasks.prefect_tasks import download, evaluate, preprocess, store, train
+from ..tasks.chain import STEPS
 from .server.connection import connected
 
 with untracked():
     from prefect import Flow
     from prefect.runtime import flow_run
-
-
-_TASKS = Steps(download, preprocess, train, evaluate, store)
 
 
 class ChainFlow(Flow[..., Json]):
@@ -67,7 +63,7 @@ def chain_flow(kind_name: str) -> ChainFlow:
         if SERVED in os.environ:
             kind.preload()
         try:
-            return _TASKS.run(settings)
+            return STEPS.run(settings)
         except Exception as error:
             announce_failure(settings, str(error))
             raise

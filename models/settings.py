@@ -25,8 +25,10 @@ class Settings(SourceOptions):
     """The model's name. By default, the kind and the source's name."""
     store: str | None = None
     """The store: a file or a PostgreSQL URL. By default $HEADRACE_STORE, or .headrace/headrace.db."""
-    id: str | None = None
-    """The column that identifies a row. Each id is learned once, wherever it turns up."""
+    id: list[str] = Field([])
+    """A column that identifies a row. Other values under a known id replace the row."""
+    mirror: bool = False
+    """Take rows that have left the source out of the model."""
     ignore: list[str] = Field([])
     """A column to leave out."""
     seed: int = Field(0, ge=0, lt=2**32)
@@ -40,6 +42,8 @@ class Settings(SourceOptions):
     """A change that the gate objects to goes live in this many runs in a row. 1 is no gate."""
     keep_mb: float = Field(100, ge=0)
     """Megabytes of earlier versions to keep, besides the live, newest and pinned ones."""
+    keep_rows_mb: float = Field(128, ge=0)
+    """Megabytes of rows to keep, from which the model is corrected when rows change."""
     keep_days: float = Field(7, ge=0)
     """Days to keep a feed's rows after they were learned."""
     notify: list[str] = Field([])
@@ -61,8 +65,8 @@ class Settings(SourceOptions):
         if isinstance(value, os.PathLike):
             return os.fspath(value)
         field = cls.model_fields[info.field_name]
-        if field.annotation == list[str] and isinstance(value, str):
-            return [value]
+        if field.annotation == list[str] and isinstance(value, str | None):
+            return [value] if value else []
         # A form sends an emptied box as "".
         return None if value == "" and field.default is None else value
 
@@ -136,8 +140,10 @@ class Settings(SourceOptions):
     def refuse_changes(self, stored: Json) -> None:
         self.refuse_newer(stored)
         for key in self.fixed:
-            old = stored.get(key, type(self).model_fields[key].default)
-            if _spelled(old).casefold() != _spelled(new := getattr(self, key)).casefold():
+            old, new = stored.get(key, type(self).model_fields[key].default), getattr(self, key)
+            # Whether the model uses a column that is added to these, only its schema can tell.
+            is_added = (key == "id" and not old) or (key == "ignore" and {*old} <= {*new})
+            if _spelled(old).casefold() != _spelled(new).casefold() and not is_added:
                 raise InputError(
                     f'"{self.model_name}" was learned with --{key.replace("_", "-")} '
                     f"{_spelled(old)}, and this run has {_spelled(new)}. Give the same again, start "

@@ -5,6 +5,7 @@ import re
 from ..core.blocks import Block, Cell, Plot, Table
 from ..core.types import Json
 from ..models.kinds import find_kind
+from ..storage.records import changes_model
 
 # Control characters, and those that reverse the direction of what follows.
 _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -34,22 +35,27 @@ def outcome(version: Json) -> str:
     """What the run did, in a sentence."""
     if not version["version"]:
         return "Nothing to learn yet."
-    aside = f", set {version['rows_rejected']:,} aside" if version["rows_rejected"] else ""
+    others = {
+        "rows_repeated": "{} known already",
+        "rows_unlabelled": "{} with no label yet",
+        "rows_rejected": "{} set aside",
+    }
+    rest = ", ".join(said.format(f"{version[k]:,}") for k, said in others.items() if version[k])
+    rest, live = f" ({rest})" if rest else "", version["live_version"]
     total = f"{count_of(version['rows_total'], 'row')} in all"
-    if version["rows_learned"] and version["held"] and not version["accepted"]:
-        rows, live = count_of(version["rows_learned"], "new row"), version["live_version"]
+    if not changes_model(version) and version["includes"] and version["notes"]:
+        return f"Version {version['version']} has {total}."
+    if not changes_model(version):
+        return f"Nothing new{rest}. Version {live} stays live."
+    taken = {"rows_learned": "new row", "rows_changed": "changed row", "rows_removed": "removal"}
+    rows = " and ".join(count_of(version[key], noun) for key, noun in taken.items() if version[key])
+    if version["held"] and not version["accepted"]:
         return (
-            f"Version {version['version']}, with {rows}{aside}, is held, and version {live} "
+            f"Version {version['version']}, with {rows}{rest}, is held, and version {live} "
             f"is live. {version['held']['reason']}"
         )
-    if not version["rows_learned"] and version["includes"] and version["notes"]:
-        return f"Version {version['version']} has {total}."
-    if not version["rows_learned"]:
-        return f"Nothing new{aside}. Version {version['live_version']} stays live."
-    learned = count_of(version["rows_learned"], "new row")
-    live = version["live_version"]
     other = f" Version {live} is live." if live != version["version"] else ""
-    return f"Version {version['version']} learned {learned}{aside}; {total}.{other}"
+    return f"Version {version['version']} learned {rows}{rest}; {total}.{other}"
 
 
 def headline(version: Json) -> list[tuple[str, Cell]]:
@@ -99,7 +105,8 @@ def history_table(history: list[Json]) -> Table:
             version["parent"],
             _standing(version),
             version["created_at"][:16].replace("T", " "),
-            *(version[key] for key in ("rows_learned", "rows_rejected", "rows_total")),
+            *(version[key] for key in ("rows_learned", "rows_changed", "rows_rejected")),
+            version["rows_total"],
             *(version["metrics"].get(key) for key in names),
         ]
         for version in history
@@ -110,6 +117,7 @@ def history_table(history: list[Json]) -> Table:
         "status",
         "made (UTC)",
         "learned",
+        "changed",
         "set aside",
         "total",
         *names.values(),

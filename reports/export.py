@@ -10,9 +10,10 @@ from ..core.types import Json
 from ..models import load
 from ..storage import Store
 from ..storage.lineage import with_statuses
+from ..storage.records import RowCounts
 from .tables import write_tables, written_whole
 
-_FACTS = ("version", "parent", "created_at", "batch", "rows_learned", "rows_rejected", "rows_total")
+_FACTS = ("version", "parent", "created_at", "batch", *vars(RowCounts()), "rows_total")
 
 
 def export_model(store: Store, name: str, version: int | None, folder: Path | None) -> list[Path]:

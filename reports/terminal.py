@@ -7,6 +7,7 @@ from rich.text import Text
 
 from ..core.blocks import Matrix, Table
 from ..core.types import Json
+from ..storage.records import changes_model
 from .content import blocks, cell_text, headline, is_number_column, outcome
 
 
@@ -32,7 +33,7 @@ def print_table(console: Console, table: Table) -> None:
 
 def print_version(console: Console, version: Json, brief: bool) -> None:
     console.print(Text.assemble((version["name"], "bold"), ": ", outcome(version)))
-    if version["rows_learned"] or not brief:
+    if changes_model(version) or not brief:
         scores = ", ".join(f"{name} {cell_text(value)}" for name, value in headline(version))
         console.print(f"{scores[:1].upper()}{scores[1:]}")
         console.print(f"Measured on {version['metrics']['window']}.", style="dim")

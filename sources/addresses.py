@@ -51,6 +51,11 @@ def anchored(source: str, folder: str) -> str:
     return os.path.normpath(os.path.join(folder, os.path.expanduser(source)))
 
 
+def steady_name(path: str) -> str:
+    """A data frame stands in a new file each time, and is one source all the same."""
+    return "dataframe" if re.search(r"\.d/frames/[^/]+/dataframe\.parquet$", path) else path
+
+
 def source_name(source: str) -> str:
     """A short name: a file's stem, a glob's folder or a wiki's host."""
     address = identity(source).partition("?")[0].rstrip("/")

@@ -1,7 +1,6 @@
-"""What a download hands on: where the new rows lie, and the position after them."""
+"""What a download hands on: where rows lie that may be new, and the position after them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -44,26 +43,57 @@ class Piece:
     first_line: int
     lines: int
     digest: str = ""
+    # Its place in `Delivery.extents`.
+    extent: int = 0
 
     @property
     def size(self) -> int:
         return self.stop - self.start
 
 
-@dataclass
-class Slice:
-    """The work between two checkpoints."""
+@dataclass(frozen=True)
+class Extent:
+    """Rows that came together, from one file, table or feed.
 
-    pieces: list[Piece] = field(default_factory=list)
-    position: Json = field(default_factory=dict)
-    rejects: list[Json] = field(default_factory=list)
+    They are a "whole" export, were "appended" to one, lie in a "window" past a cursor, or were
+    "taken" by an earlier run and are delivered only because everything was asked for.
+    """
+
+    label: str
+    how: Literal["whole", "appended", "window", "taken"]
+    # Numbers the files and tables in the order in which they were first seen.
+    origin: int
+    # Names for the contents: up to the extent's end, up to its start, and as the last run saw them.
+    digest: str = ""
+    continues: str = ""
+    replaces: str = ""
+
+
+@dataclass(frozen=True)
+class Look:
+    """What a run asks of a source. The source says where to look, and never what is new."""
+
+    position: Json
+    has_key: bool = False
+    # Whether the rows that earlier runs took are wanted too.
+    everything: bool = False
+    # Like `everything`, unless the source is just as it was when last mirrored.
+    mirror: bool = False
 
 
 class Delivery:
-    """Collects new pieces into slices. There is always at least one, which may be empty."""
+    """Collects a source's pieces, in order."""
 
-    def __init__(self, scratch: Path, slice_bytes: float) -> None:
-        self.slices = [Slice()]
+    def __init__(self, scratch: Path, piece_bytes: float, position: Json) -> None:
+        self.pieces: list[Piece] = []
+        self.extents: list[Extent] = []
+        self.position = position
+        # Whether the pieces hold every row that the source has.
+        self.is_everything = False
+        self.primary_key: list[str] = []
+        # The digests of known contents that turned up under another name, and were passed over.
+        self.copies: dict[str, str] = {}
+        self.rejects: list[Json] = []
         self.notes: list[str] = []
         # Of the CSV files so far, by their header lines.
         self.layouts: dict[str, Layout] = {}
@@ -71,27 +101,24 @@ class Delivery:
         self.code_pages: dict[str, list[str]] = {}
         self.with_totals: list[str] = []
         self._scratch = scratch
-        self._slice_bytes = slice_bytes
-        self._filled = 0
+        self.piece_bytes = max(1, int(min(piece_bytes, 1 << 30)))
         self._files = 0
-
-    @property
-    def piece_bytes(self) -> int:
-        """The most that a piece should hold, if slices are to be no larger than was asked."""
-        return max(1, int(min(self._slice_bytes, 1 << 30)))
 
     def scratch_file(self) -> Path:
         self._files += 1
         return self._scratch / f"download-{self._files}"
 
-    def add(self, piece: Piece, position: Callable[[], Json]) -> None:
-        """Add a piece. `position` gives the position just after it, and is seldom called."""
-        self.slices[-1].pieces.append(piece)
-        self._filled += piece.size
-        if self._filled >= self._slice_bytes:
-            self.slices[-1].position = position()
-            self.slices.append(Slice())
-            self._filled = 0
+    def add(self, piece: Piece) -> None:
+        self.pieces.append(replace(piece, extent=len(self.extents)))
+
+    def end_extent(self, extent: Extent) -> None:
+        """It consists of the pieces that were added since the one before."""
+        self.extents.append(extent)
+
+    def new_origin(self) -> int:
+        origin: int = self.position.get("origins", 0) + 1
+        self.position = self.position | {"origins": origin}
+        return origin
 
     def spool(self, frame: pl.DataFrame, file: str, first_row: int) -> Piece:
         """Keep rows that were not text as a piece."""
@@ -100,12 +127,9 @@ class Delivery:
         layout = Layout("arrow", tuple(frame.columns))
         return Piece(file, str(path), layout, 0, path.stat().st_size, first_row, frame.height)
 
-    def finish(self, position: Json) -> None:
+    def finish(self) -> None:
         for encoding, (file, *others) in self.code_pages.items():
             more = f", like {len(others):,} more" if others else ""
             self.notes.append(f"{file} was read as {encoding}{more}; see --encoding.")
         if files := list(dict.fromkeys(self.with_totals)):
             self.notes.append(f"Left out the row of totals that ends {listed(files, 1)}.")
-        if len(self.slices) > 1 and not (self.slices[-1].pieces or self.slices[-1].rejects):
-            self.slices.pop()
-        self.slices[-1].position = position

@@ -1,9 +1,8 @@
 """Finds what any source holds past a position."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from ..core.errors import InputError
@@ -12,8 +11,8 @@ from ..core.secrets import identity
 from ..core.types import Json
 from ..storage.inbox import Inbox
 from .addresses import source_type
-from .delivery import Delivery, Layout, Piece
-from .files.finding import FileLedger
+from .delivery import Delivery, Extent, Layout, Look, Piece
+from .files.finding import FileFinder
 from .files.listing import File, list_files
 from .formats.parse_json import sniff_keys
 from .options import FeedOptions, SourceOptions
@@ -22,35 +21,29 @@ from .options import FeedOptions, SourceOptions
 def download(
     options: SourceOptions,
     scratch: Path,
-    position: Json | None = None,
-    id_column: str | None = None,
+    look: Look | None = None,
     cache: Path | None = None,
     open_inbox: Callable[[str], Inbox] | None = None,
 ) -> Delivery:
-    """With no position, as for `predict`, all rows are delivered and none counts as a repeat."""
-    delivery = Delivery(scratch, options.checkpoint_mb * 1e6)
+    """With no `look`, as for `predict`, every row is delivered, even those of a file's copy."""
+    delivery = Delivery(scratch, options.checkpoint_mb * 1e6, look.position if look else {})
     kind = source_type(options.source)
     if kind == "sql":
         from .sql.reading import deliver_sql
 
-        position = deliver_sql(options, position, id_column, delivery)
+        deliver_sql(options, look, delivery)
     elif kind in ("api", "stream"):
-        position = _deliver_feed(options, position or {}, open_inbox, delivery)
-    elif position is None:
-        for file in _local_files(options, cache or scratch):
-            FileLedger({}, options, True, delivery).deliver([file])
-        for part in delivery.slices:
-            part.pieces = [
-                replace(
-                    piece, layout=replace(piece.layout, keeps_blanks=len(piece.layout.names) == 1)
-                )
-                for piece in part.pieces
-            ]
+        _deliver_feed(options, look, open_inbox, delivery)
+    elif look:
+        FileFinder(look, options, delivery).deliver(_local_files(options, cache or scratch))
     else:
-        ledger = FileLedger(position, options, id_column is not None, delivery)
-        ledger.deliver(_local_files(options, cache or scratch))
-        position = ledger.position()
-    delivery.finish(position or {})
+        for file in _local_files(options, scratch):
+            FileFinder(Look({}), options, delivery).deliver([file])
+        delivery.pieces = [
+            replace(piece, layout=replace(piece.layout, keeps_blanks=len(piece.layout.names) == 1))
+            for piece in delivery.pieces
+        ]
+    delivery.finish()
     return delivery
 
 
@@ -68,33 +61,31 @@ def _local_files(options: SourceOptions, cache: Path) -> list[File]:
 
 def _deliver_feed(
     options: SourceOptions,
-    position: Json,
+    look: Look | None,
     open_inbox: Callable[[str], Inbox] | None,
     delivery: Delivery,
-) -> Json:
+) -> None:
     """Download into the inbox, then deliver all of it that has not been learned."""
     label = identity(options.source)
     if not isinstance(options, FeedOptions):
         raise InputError(f"{label} is a wiki's feed. Learn from it with `headrace edits`.")
-    if open_inbox is None:
-        pages = list(enumerate((lines for lines, _ in _feed_pages(options, {}, delivery)), 1))
-        return _deliver_pages(iter(pages), label, lambda _: {}, delivery) or {}
+    if look is None or open_inbox is None:
+        deliver_pages((lines for lines, _ in _feed_pages(options, {}, delivery)), label, delivery)
+        return
+    if look.mirror:
+        raise InputError(f"{label} is a feed, which shows only what is new. Leave out --mirror.")
     inbox = open_inbox(label)
     for lines, cursor in _feed_pages(options, inbox.cursor, delivery):
         if lines or cursor != inbox.cursor:
             inbox.add(lines, cursor)
-    learned = position.get("feeds", {})
-    if inbox.oldest_page() > learned.get(inbox.feed, 0) + 1:
+    feeds = look.position.get("feeds", {})
+    if inbox.oldest_page() > (learned := feeds.get(inbox.feed, 0)) + 1:
         delivery.notes.append(
             "Gap: some edits that were to be learned again are older than --keep-days, and gone."
         )
-
-    def after(page: int) -> Json:
-        return position | {"feeds": learned | {inbox.feed: page}}
-
-    return (
-        _deliver_pages(inbox.after(learned.get(inbox.feed, 0)), label, after, delivery) or position
-    )
+    deliver_pages(inbox.between(learned, inbox.pages), label, delivery)
+    if delivery.pieces:
+        delivery.position = delivery.position | {"feeds": feeds | {inbox.feed: inbox.pages}}
 
 
 def _feed_pages(
@@ -111,19 +102,14 @@ def _feed_pages(
         yield "".join(json.dumps(edit) + "\n" for edit in edits).encode(), following
 
 
-def _deliver_pages(
-    pages: Iterator[tuple[int, bytes]], label: str, after: Callable[[int], Json], delivery: Delivery
-) -> Json | None:
-    """The position after the last page, if there was one."""
-    position = layout = None
-    line = 1
+def deliver_pages(pages: Iterable[bytes], label: str, delivery: Delivery) -> None:
+    """Pages of JSON lines, as one extent."""
+    layout, line = None, 1
     with (path := delivery.scratch_file()).open("wb") as spool:
-        for number, lines in pages:
-            if lines:
-                layout = layout or Layout("jsonl", sniff_keys(lines, label))
-                start, count = spool.tell(), lines.count(b"\n")
-                spool.write(lines)
-                piece = Piece(label, str(path), layout, start, spool.tell(), line, count)
-                delivery.add(piece, partial(after, number))
-                position, line = after(number), line + count
-    return position
+        for lines in filter(None, pages):
+            layout = layout or Layout("jsonl", sniff_keys(lines, label))
+            start, count = spool.tell(), lines.count(b"\n")
+            spool.write(lines)
+            delivery.add(Piece(label, str(path), layout, start, spool.tell(), line, count))
+            line += count
+    delivery.end_extent(Extent(label, "appended", origin=0))

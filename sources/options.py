@@ -34,7 +34,7 @@ class SourceOptions(BaseModel):
     query: str | None = None
     """The SELECT statement to read from a database, in place of a table."""
     cursor: str | None = None
-    """The database column that rises with new rows. By default an integer primary key."""
+    """A column that rises with each new or changed row. A database is read only past it."""
     checkpoint_mb: float = Field(2048, gt=0)
     """Megabytes of input between checkpoints."""
 

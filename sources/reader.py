@@ -1,6 +1,5 @@
-"""Pieces as typed batches: the one way in which rows enter Headrace."""
+"""Pieces as typed chunks: the one way in which rows enter Headrace."""
 
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
@@ -51,18 +50,31 @@ class Chunk:
         mask[list(self.problems)] = False
         return mask
 
+    def piece_of(self, rows: Array) -> Array:
+        """For each of these rows, the place of its piece in `pieces`."""
+        ends = np.cumsum([piece.lines for piece in self.pieces])
+        return np.searchsorted(ends[:-1], self.lines[rows], "right")
+
+    def places(self, rows: Sequence[int]) -> list[tuple[str, int]]:
+        """The file and line of each of these rows."""
+        firsts = [0, *accumulate(piece.lines for piece in self.pieces)]
+        return [
+            (self.pieces[at].file, self.pieces[at].first_line + int(self.lines[row]) - firsts[at])
+            for row, at in zip(rows, self.piece_of(np.array(rows, int)).tolist(), strict=True)
+        ]
+
     def rejects(self) -> list[Json]:
         """The file, line and reason of each bad row."""
-        firsts = [0, *accumulate(piece.lines for piece in self.pieces)]
-        rejects = []
-        for row, reason in sorted(self.problems.items()):
-            at = min(bisect_right(firsts, self.lines[row]), len(self.pieces)) - 1
-            line = self.pieces[at].first_line + int(self.lines[row]) - firsts[at]
-            rejects.append({"file": self.pieces[at].file, "line": line, "reason": reason})
-        return rejects
+        rows = sorted(self.problems)
+        return [
+            {"file": file, "line": line, "reason": self.problems[row]}
+            for row, (file, line) in zip(rows, self.places(rows), strict=True)
+        ]
 
 
-def group_pieces(pieces: Iterable[Piece], decimals: Json | None = None) -> Iterator[list[Piece]]:
+def group_pieces(
+    pieces: Iterable[Piece], decimals: Json | None = None, most_bytes: float = BLOCK_BYTES
+) -> Iterator[list[Piece]]:
     """Runs of small pieces that are laid out alike, so that many files cost one parse.
 
     `decimals` gives, by separator, the mark of a file that does not show its own.
@@ -73,7 +85,7 @@ def group_pieces(pieces: Iterable[Piece], decimals: Json | None = None) -> Itera
         if not piece.layout.decimal and (mark := (decimals or {}).get(piece.layout.separator)):
             piece = replace(piece, layout=replace(piece.layout, decimal=mark))
         joins = group and piece.layout == group[0].layout and piece.layout.format != "arrow"
-        if group and not (joins and size + piece.size <= BLOCK_BYTES):
+        if group and not (joins and size + piece.size <= min(most_bytes, BLOCK_BYTES)):
             yield group
             group, size = [], 0
         group.append(piece)

@@ -47,16 +47,17 @@ class Inbox:
         with self._database.transaction() as connection:
             return connection.scalar(query) or self.pages + 1
 
-    def after(self, page: int) -> Iterator[tuple[int, bytes]]:
-        """The number and lines of each later page."""
+    def between(self, after: int, last: int) -> Iterator[bytes]:
+        """The lines of each page that is still kept, past one number and up to another."""
         query = (
-            select(feed_pages.c.page, feed_pages.c.lines)
-            .where(self._mine(feed_pages), feed_pages.c.page > page)
+            select(feed_pages.c.lines)
+            .where(self._mine(feed_pages), feed_pages.c.page.between(after + 1, last))
             .order_by(feed_pages.c.page)
         )
         with self._database.transaction() as connection:
-            for number, lines in connection.execution_options(yield_per=16).execute(query):
-                yield number, zlib.decompress(lines)
+            yield from map(
+                zlib.decompress, connection.execution_options(yield_per=16).scalars(query)
+            )
 
     def _mine(self, table: Table) -> ColumnElement[bool]:
         return (table.c.model_id == self._key["model_id"]) & (table.c.feed == self.feed)

@@ -1,16 +1,16 @@
 """Which batches are in the live model, which wait outside it, and going back to a version."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 from sqlalchemy import select, update
 
 from ..core.types import Json
 from . import tables
-from .database import pack_json
-from .records import Head
+from .records import Head, StoredPosition
 from .retention import ancestry
+from .segments import drop_unused
 from .store import Store
-from .writing import advance, clear_pending
+from .writing import move_position
 
 
 def batch_statuses(store: Store, head: Head) -> dict[int, str]:
@@ -50,33 +50,34 @@ def waiting_streak(store: Store, head: Head, last: int, cause: str) -> list[int]
     return streak
 
 
-def batch_files(store: Store, head: Head, version: int) -> Iterator[tuple[str, bytes]]:
-    files = tables.batch_files
-    query = select(files.c.name, files.c.data).where(head.owns(files, version))
-    with store.database.transaction() as connection:
-        for row in connection.execution_options(yield_per=1).execute(query):
-            yield row.name, row.data
-
-
 def learned_versions(store: Store, head: Head, version: int) -> list[int]:
     with store.database.transaction() as connection:
         return sorted(ancestry(connection, head, [version]))
 
 
-def make_live(store: Store, head: Head, version: int, position: Json, skip: bool) -> None:
+def make_live(
+    store: Store,
+    head: Head,
+    version: int,
+    position: StoredPosition,
+    pages: Iterable[tuple[str, int, bytes]],
+    skip: bool,
+    accepted: str | None = None,
+) -> None:
     """Later batches are undone, to be read again from `position`, or else with `skip`, left out."""
     versions, batches = tables.versions, tables.batches
     statuses = batch_statuses(store, head)
     with store.database.transaction(write=True) as connection:
-        advance(connection, head, live_version=version, position=pack_json(position))
-        clear_pending(connection, head)
+        move_position(connection, head, position, pages, live_version=version)
+        drop_unused(connection, head)
         inside = ancestry(connection, head, [version])
+        skipped = ancestry(connection, head, [head.newest_version] * skip)
         held = select(versions.c.version, versions.c.held).where(head.owns(versions))
         were_held = {row.version for row in connection.execute(held) if row.held}
         for number, status in statuses.items():
             if number in inside:
                 changed = "learned"
-            elif status == "undone" or (number > version and not skip):
+            elif (status == "undone" and number not in skipped) or (number > version and not skip):
                 changed = "undone"
             else:
                 changed = "held" if number in were_held else "skipped"
@@ -84,15 +85,7 @@ def make_live(store: Store, head: Head, version: int, position: Json, skip: bool
                 connection.execute(
                     update(batches).where(head.owns(batches, number)).values(status=changed)
                 )
-
-
-def accept(store: Store, head: Head, version: int, cause: str) -> None:
-    """Make a held child of the live version live, as it is."""
-    with store.database.transaction(write=True) as connection:
-        advance(connection, head, live_version=version)
-        clear_pending(connection, head)
-        for table, values in (
-            (tables.batches, {"status": "learned"}),
-            (tables.versions, {"accepted": cause}),
-        ):
-            connection.execute(update(table).where(head.owns(table, version)).values(values))
+        if accepted:
+            connection.execute(
+                update(versions).where(head.owns(versions, version)).values(accepted=accepted)
+            )

@@ -26,12 +26,31 @@ class Head:
 
 
 @dataclass(frozen=True)
-class NewVersion:
+class RowCounts:
+    """What became of the rows that a run read."""
+
+    rows_learned: int = 0
+    rows_changed: int = 0
+    rows_removed: int = 0
+    rows_repeated: int = 0
+    rows_unlabelled: int = 0
+    rows_rejected: int = 0
+
+    @property
+    def change_the_model(self) -> bool:
+        return changes_model(vars(self))
+
+
+def changes_model(result: Json) -> bool:
+    """Whether the run with this result made a version."""
+    return any(result[key] for key in ("rows_learned", "rows_changed", "rows_removed"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class NewVersion(RowCounts):
     parent: int | None
     source: str
     settings: Json
-    rows_learned: int
-    rows_rejected: int
     rows_total: int
     seconds: dict[str, float]
     notes: list[str]
@@ -54,12 +73,21 @@ class Snapshot(NamedTuple):
     data: bytes
 
 
-class Leavings(NamedTuple):
-    """What a run leaves beside the model: bad rows, ids, and if it is held, its batch's files."""
+class StoredPosition(NamedTuple):
+    """A position, with what the store must know of it."""
+
+    json: Json
+    # The bytes of each segment that it names.
+    segments: dict[str, int]
+    # The last page learned of each feed.
+    feeds: dict[str, int]
+
+
+class Additions(NamedTuple):
+    """What a run adds beside the model: bad rows, and the pages of its new segments."""
 
     rejects: Sequence[Json] = ()
-    id_hashes: bytes = b""
-    batch_files: Iterable[tuple[str, bytes]] = ()
+    pages: Iterable[tuple[str, int, bytes]] = ()
 
 
 class Retention(NamedTuple):

@@ -14,7 +14,6 @@ from ..core.types import Json
 from . import tables
 from .database import Database, unpack_json
 from .records import Head, Snapshot, groups_of
-from .tables import PENDING
 from .workspace import Workspace, is_shared, locate_store
 
 
@@ -110,8 +109,10 @@ class Store:
         with self.database.transaction() as connection:
             return {row.version: row.pinned for row in connection.execute(query)}
 
-    def position(self, head: Head) -> Json:
-        """How far the model's sources have been read."""
+    def position(self, head: Head, version: int | None = None) -> Json:
+        """Where the next run starts, or where a run would that followed this version."""
+        if version is not None:
+            return unpack_json(self._row(head, version, tables.states.c.position).position)
         query = select(tables.models.c.position).where(tables.models.c.id == head.id)
         with self.database.transaction() as connection:
             return unpack_json(connection.scalar(query))
@@ -126,22 +127,11 @@ class Store:
         table = tables.rejects
         query = (
             select(table.c.version, table.c.file, table.c.line, table.c.reason)
-            .where(self.find(name).owns(table, version), table.c.version != PENDING)
+            .where(self.find(name).owns(table, version))
             .order_by(table.c.id)
         )
         with self.database.transaction() as connection:
             return [row._asdict() for row in connection.execute(query)]
-
-    def id_hashes(self, head: Head, pending_only: bool) -> Iterator[bytes]:
-        """The id index, a part at a time: this run's checkpoints, and each batch not undone."""
-        ids, batches = tables.seen_ids, tables.batches
-        counted = ids.c.version == PENDING
-        if not pending_only:
-            kept = select(batches.c.version).where(head.owns(batches), batches.c.status != "undone")
-            counted |= ids.c.version.in_(kept)
-        query = select(ids.c.hashes).where(head.owns(ids), counted)
-        with self.database.transaction() as connection:
-            yield from connection.execution_options(yield_per=1).scalars(query)
 
     def _row(self, head: Head, version: int, *columns: Any) -> Row[Any]:
         """Some columns of `versions`, or of `states`."""

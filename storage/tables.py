@@ -18,9 +18,9 @@ from sqlalchemy import (
 from sqlalchemy.schema import SchemaItem
 
 # The newest migration. Knowing it here spares every command the import of Alembic.
-REVISION = "0001"
-# The version number under which a checkpoint's rows wait for their version.
-PENDING = 0
+REVISION = "0002"
+# The version number that stands for the model's own position, which is the next run's start.
+HEAD = 0
 
 metadata = MetaData()
 
@@ -71,6 +71,10 @@ versions = Table(
     Column("accepted", Text),
     Column("includes", JSON, nullable=False),
     Column("model", JSON, nullable=False),
+    *(
+        Column(f"rows_{what}", BigInteger, nullable=False, server_default="0")
+        for what in ("changed", "removed", "repeated", "unlabelled")
+    ),
 )
 
 # Apart from `versions`, so that listing history never reads a large value.
@@ -81,7 +85,7 @@ states = Table(
     Column("version", Integer, primary_key=True),
     Column("format", Integer, nullable=False),
     Column("pinned", Boolean, nullable=False),
-    # With its artifacts and held rows, which go when it does.
+    # With its artifacts, which go when it does.
     Column("bytes", BigInteger, nullable=False),
     Column("schema", JSON, nullable=False),
     Column("position", LargeBinary, nullable=False),
@@ -99,7 +103,27 @@ batches = Table(
     Column("rows", BigInteger, nullable=False),
 )
 
-# The preprocessed rows of a batch that was held, or that H2O will need again.
+# A segment is a part of a ledger, or some typed rows. It never changes, so versions share it.
+segment_pages = Table(
+    "segment_pages",
+    metadata,
+    _model_key(),
+    Column("segment", String(32), primary_key=True),
+    Column("page", Integer, primary_key=True),
+    Column("content", LargeBinary, nullable=False),
+)
+
+# A segment stays for as long as the position of a kept version, or the model's own, names it.
+segment_uses = Table(
+    "segment_uses",
+    metadata,
+    _model_key(),
+    Column("version", Integer, primary_key=True),
+    Column("segment", String(32), primary_key=True),
+    Column("bytes", BigInteger, nullable=False),
+)
+
+# Format 1 only: the encoded rows of a batch that was held, or that H2O will need again.
 batch_files = Table(
     "batch_files",
     metadata,
@@ -126,7 +150,7 @@ rejects = Table(
     Column("reason", Text, nullable=False),
 )
 
-# The index behind --id: sorted 64-bit hashes of the ids that each slice of a run learned.
+# Format 1 only: sorted 64-bit hashes of the ids that each slice of a run learned.
 seen_ids = Table(
     "seen_ids",
     metadata,
@@ -148,7 +172,6 @@ checkpoints = Table(
     metadata,
     _model_key(),
     Column("run", JSON, nullable=False),
-    Column("position", LargeBinary, nullable=False),
     Column("data", LargeBinary, nullable=False),
 )
 

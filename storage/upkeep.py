@@ -74,7 +74,7 @@ def _copy_rows(source: Database, target: Database) -> None:
                 f"{identity(target.location)} already has models. Name an empty database."
             )
         for table in tables.metadata.sorted_tables:
-            step = 1 if "data" in table.c else 500
+            step = 1 if "data" in table.c else 20 if "content" in table.c else 500
             for rows in (
                 reading.execute(select(table).execution_options(yield_per=step))
                 .mappings()

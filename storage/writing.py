@@ -1,5 +1,6 @@
 """What a run writes: checkpoints, and at its end one transaction."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sqlalchemy import Connection, Table, delete, insert, select, update
@@ -7,42 +8,35 @@ from sqlalchemy import Connection, Table, delete, insert, select, update
 from ..core.errors import ConflictError
 from ..core.types import Json
 from . import tables
-from .database import Database, now, pack_json, unpack_json
-from .records import Head, Leavings, NewVersion, Retention, Snapshot
+from .database import Database, now, pack_json
+from .records import Additions, Head, NewVersion, Retention, Snapshot, StoredPosition
 from .retention import prune
-from .tables import PENDING
+from .segments import add_pages, drop_unused, release, use
 
 
-def read_checkpoint(database: Database, head: Head) -> tuple[Json, Json, bytes] | None:
-    """The run, position and state that an unfinished run saved."""
+def read_checkpoint(database: Database, head: Head) -> tuple[Json, bytes] | None:
+    """What an unfinished run had learned, and the state that it had reached."""
     with database.transaction() as connection:
         row = connection.execute(
             select(tables.checkpoints).where(head.owns(tables.checkpoints))
         ).first()
-    return (row.run, unpack_json(row.position), row.data) if row else None
+    return (row.run, row.data) if row else None
 
 
-def save_checkpoint(
-    database: Database, head: Head, run: Json, position: Json, data: bytes, leavings: Leavings
-) -> None:
+def save_checkpoint(database: Database, head: Head, run: Json, data: bytes) -> None:
     with database.transaction(write=True) as connection:
-        advance(connection, head)
         connection.execute(delete(tables.checkpoints).where(head.owns(tables.checkpoints)))
-        values = {"run": run, "position": pack_json(position), "data": data}
-        connection.execute(insert(tables.checkpoints).values(model_id=head.id, **values))
-        _add_pending(connection, head, leavings)
+        connection.execute(insert(tables.checkpoints).values(model_id=head.id, run=run, data=data))
 
 
-def discard_checkpoint(database: Database, head: Head) -> None:
-    with database.transaction(write=True) as connection:
-        clear_pending(connection, head)
-
-
-def commit_position(database: Database, head: Head, position: Json, leavings: Leavings) -> None:
+def commit_position(
+    database: Database, head: Head, position: StoredPosition, additions: Additions
+) -> None:
     """Move past input that held nothing to learn. Its bad rows join the newest version's."""
     with database.transaction(write=True) as connection:
-        advance(connection, head, position=pack_json(position))
-        _settle_pending(connection, head, leavings, head.newest_version)
+        move_position(connection, head, position, additions.pages)
+        drop_unused(connection, head)
+        _add_rejects(connection, head, additions.rejects, head.newest_version)
 
 
 def commit_version(
@@ -50,29 +44,34 @@ def commit_version(
     head: Head,
     version: NewVersion,
     snapshot: Snapshot,
-    leavings: Leavings,
+    segments: dict[str, int],
+    position: StoredPosition,
+    additions: Additions,
     artifacts: dict[str, str],
     retention: Retention,
 ) -> None:
-    """Add a version, and unless it is held, make it live. The position moves on either way."""
-    number, position = head.newest_version + 1, pack_json(snapshot.position)
+    """Add a version, and unless it is held, make it live. The position moves on either way.
+
+    `segments` are those that the snapshot's own position names.
+    """
+    number, own_position = head.newest_version + 1, pack_json(snapshot.position)
     key, batches = {"model_id": head.id, "version": number}, tables.batches
     live = head.live_version if version.held else number
-    size = len(snapshot.data) + len(position) + sum(map(len, artifacts.values()))
+    size = len(snapshot.data) + len(own_position) + sum(map(len, artifacts.values()))
     with database.transaction(write=True) as connection:
-        advance(connection, head, newest_version=number, live_version=live, position=position)
-        if version.parent is None:  # a refit reads everything again
+        move_position(
+            connection, head, position, additions.pages, newest_version=number, live_version=live
+        )
+        use(connection, head, number, segments)
+        if version.parent is None and not version.held:  # a refit reads everything again
             connection.execute(update(batches).where(head.owns(batches)).values(status="undone"))
         included = head.owns(batches) & batches.c.version.in_(version.includes)
         connection.execute(update(batches).where(included).values(status="learned"))
-        for name, data in leavings.batch_files:
-            connection.execute(insert(tables.batch_files), key | {"name": name, "data": data})
-            size += len(data) if version.held else 0  # learned rows outlive their state
         rows: list[tuple[Table, Json]] = [
             (tables.versions, {"created_at": now(), **vars(version)}),
             (
                 tables.states,
-                {**snapshot._asdict(), "position": position, "bytes": size, "pinned": False},
+                {**snapshot._asdict(), "position": own_position, "bytes": size, "pinned": False},
             ),
             (
                 batches,
@@ -82,39 +81,42 @@ def commit_version(
         ]
         for table, values in rows:
             connection.execute(insert(table), key | values)
-        _settle_pending(connection, head, leavings, number)
-        prune(connection, head, live, snapshot.position, retention)
+        _add_rejects(connection, head, additions.rejects, number)
+        prune(connection, head, live, position.feeds, retention)
 
 
-def advance(connection: Connection, head: Head, **changes: Any) -> None:
+def move_position(
+    connection: Connection,
+    head: Head,
+    position: StoredPosition,
+    pages: Iterable[tuple[str, int, bytes]],
+    **changes: Any,
+) -> None:
+    """Every commit starts so, and fails here if another came first. `drop_unused` must follow."""
     models = tables.models.c
     moved = connection.execute(
         update(tables.models)
         .where(models.id == head.id, models.revision == head.revision)
-        .values(revision=head.revision + 1, **changes)
+        .values(revision=head.revision + 1, position=pack_json(position.json), **changes)
     )
     if not moved.rowcount:
         raise ConflictError(
             f'Another run changed "{head.name}" first, so this one stored nothing. Run it again.'
         )
-
-
-def clear_pending(connection: Connection, head: Head) -> None:
     connection.execute(delete(tables.checkpoints).where(head.owns(tables.checkpoints)))
-    for table in (tables.rejects, tables.seen_ids):
-        connection.execute(delete(table).where(head.owns(table, PENDING)))
+    add_pages(connection, head, pages)
+    release(connection, head, [tables.HEAD])
+    use(connection, head, tables.HEAD, position.segments)
 
 
-def _add_pending(connection: Connection, head: Head, leavings: Leavings) -> None:
-    key = {"model_id": head.id, "version": PENDING}
-    if leavings.rejects:
-        connection.execute(insert(tables.rejects), [key | row for row in leavings.rejects])
-    if leavings.id_hashes:
-        connection.execute(insert(tables.seen_ids), key | {"hashes": leavings.id_hashes})
-
-
-def _settle_pending(connection: Connection, head: Head, leavings: Leavings, version: int) -> None:
-    _add_pending(connection, head, leavings)
-    for table in (tables.rejects, tables.seen_ids):
-        connection.execute(update(table).where(head.owns(table, PENDING)).values(version=version))
-    clear_pending(connection, head)
+def _add_rejects(connection: Connection, head: Head, rejects: Sequence[Json], version: int) -> None:
+    """A bad row that is read again is listed once, under the last run that met it."""
+    table = tables.rejects
+    if rejects:
+        again = {(row["file"], row["line"], row["reason"]) for row in rejects}
+        query = select(table.c.id, table.c.file, table.c.line, table.c.reason)
+        earlier = connection.execute(query.where(head.owns(table)))
+        for number in [row.id for row in earlier if row[1:] in again]:
+            connection.execute(delete(table).where(table.c.id == number))
+        key = {"model_id": head.id, "version": version}
+        connection.execute(insert(table), [key | row for row in rejects])

@@ -7,9 +7,10 @@ from ..core.lazy import lazy_exports
 if TYPE_CHECKING:
     from ..engine.overriding import promote, rollback
     from ..engine.run import open_run
-    from .prefect_tasks import download, evaluate, preprocess, store, train
+    from .chain import STEPS, download, evaluate, preprocess, store, train
 
 __all__ = [
+    "STEPS",
     "download",
     "evaluate",
     "open_run",
@@ -21,7 +22,7 @@ __all__ = [
 ]
 __getattr__ = lazy_exports(
     __name__,
-    dict.fromkeys(__all__, ".prefect_tasks")
+    dict.fromkeys(__all__, ".chain")
     | {
         "open_run": "..engine.run",
         "promote": "..engine.overriding",

@@ -19,7 +19,15 @@ def announce_version(result: Json, notify: list[str]) -> None:
     name, drift = result["name"], result["metrics"]["drift"]
     payload = {
         key: result[key]
-        for key in ("name", "kind", "version", "live_version", "rows_learned", "held")
+        for key in (
+            "name",
+            "kind",
+            "version",
+            "live_version",
+            "rows_learned",
+            "rows_changed",
+            "held",
+        )
     }
     emit_event(HELD if result["held"] else LIVE, resource_of(name), payload=payload)
     moves = [

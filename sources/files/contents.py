@@ -5,16 +5,13 @@ import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from functools import lru_cache
-from itertools import islice
-from operator import itemgetter
+from functools import cached_property
 from pathlib import Path
 
 import polars as pl
 import xxhash
 
 from ...core.errors import InputError
-from ...core.types import Json
 from ..columns.arrays import row_hashes
 from ..columns.column import fold_name
 from ..delivery import Delivery, Layout, Piece
@@ -28,26 +25,10 @@ from .listing import File
 
 STILL_SECONDS = 2.0
 HEAD_BYTES = 1 << 17
-# So many rows of two files are compared, once the first or last eight are found to be the same.
-_COMPARED_ROWS = 64
-_DOCUMENTS = Layout("jsonl", ("file", "folder", "text"))
+DOCUMENTS = Layout("jsonl", ("file", "folder", "text"))
 
-
-def _mark(rows: list[bytes]) -> str | None:
-    """None for rows that other data might have by chance."""
-    telling = len(set(rows)) == 8 or (len(set(rows)) >= 4 and sum(map(len, rows)) > 256)
-    return xxhash.xxh3_64_hexdigest(b"".join(rows)) if telling else None
-
-
-def _are_mostly_alike(ours: list[bytes], theirs: list[bytes]) -> bool:
-    own, other = set(ours), set(theirs)
-    return 4 * len(own & other) > 3 * min(len(own), len(other))
-
-
-@lru_cache(maxsize=8)
-def _places(names: tuple[str, ...]) -> dict[str, int]:
-    """Where each column is, in the order of their folded names."""
-    return dict(sorted((fold_name(name), place) for place, name in enumerate(names)))
+# A piece, if the bytes hold rows, with those bytes and how many lines they end.
+type Step = tuple[Piece | None, bytes | memoryview, int]
 
 
 class Content(ABC):
@@ -62,7 +43,6 @@ class Content(ABC):
         # False while part of the file waits, so that the next run looks again.
         self.is_finished = True
         self._names = "\n".join(map(fold_name, names)).encode()
-        self.header = _places(names)
 
     def read(self, offset: int, count: int) -> bytes:
         descriptor = os.open(self.path, os.O_RDONLY)  # `open` costs more than a small read
@@ -74,52 +54,21 @@ class Content(ABC):
     def new_hasher(self) -> xxhash.xxh3_128:
         return xxhash.xxh3_128(self._names)
 
-    def landmarks(self) -> Json:
-        """Hashes of the first row, and of the first and last few if those differ among them."""
-        head, tail = self._edges()
-        first = xxhash.xxh3_64_hexdigest(b"".join(head[:1]))
-        return {"first": first, "head": _mark(head[:8]), "tail": _mark(tail[-8:])}
+    @cached_property
+    def first(self) -> str:
+        """A hash of the first row, by which to look up the contents that this may start with."""
+        return xxhash.xxh3_64_hexdigest(self._first_row(self.read(0, HEAD_BYTES)))
 
-    def cell_marks(self, headers: list[list[str]]) -> list[str | None]:
-        """Hashes of a CSV file's first rows, in whatever order their columns are.
-
-        The first is of all its columns, and the others of those `headers` that it has and more.
-        """
-        fewer = [
-            names
-            for names in headers
-            if len(names) < len(self.header) and self.header.keys() >= set(names)
-        ]
-        return list(map(_mark, self._first_cells([list(self.header), *fewer], 8)))
-
-    def repeats(self, other: Content) -> bool:
-        """Whether both start or end with mostly the same rows. A few may be alike by chance."""
-        (head, tail), (their_head, their_tail) = self._edges(), other._edges()
-        shared, most = [name for name in self.header if name in other.header], _COMPARED_ROWS
-        return (
-            _are_mostly_alike(head[:most], their_head[:most])
-            or _are_mostly_alike(tail[-most:], their_tail[-most:])
-            or _are_mostly_alike(*(each._first_cells([shared], most)[0] for each in (self, other)))
-        )
-
-    def _edges(self) -> tuple[list[bytes], list[bytes]]:
-        head = tail = self._rows(self.read(0, HEAD_BYTES))
-        if self.size > HEAD_BYTES:
-            tail = self._rows(self.read(self.size - HEAD_BYTES, HEAD_BYTES))
-        return head, tail
-
-    def _first_cells(self, headers: list[list[str]], count: int) -> list[list[bytes]]:
-        """For each header, a CSV file's first rows with just those columns."""
-        return [[]]
+    def ends_a_row(self, offset: int) -> bool:
+        """False if a line that was taken without its line end has since grown."""
+        return True
 
     @abstractmethod
-    def _rows(self, block: bytes) -> list[bytes]: ...
+    def _first_row(self, block: bytes) -> bytes: ...
 
     @abstractmethod
-    def pieces(
-        self, offset: int, lines: int, delivery: Delivery
-    ) -> Iterator[tuple[Piece | None, bytes | memoryview, int]]:
-        """Each piece past `offset` bytes and `lines` lines, with its own bytes and lines."""
+    def pieces(self, offset: int, lines: int, stop: int, delivery: Delivery) -> Iterator[Step]:
+        """Each piece from `offset` bytes and `lines` lines on, up to `stop` bytes."""
 
 
 class TextContent(Content):
@@ -139,50 +88,42 @@ class TextContent(Content):
                 self.size -= length
                 delivery.with_totals.append(self.file.label)
 
-    def _rows(self, block: bytes) -> list[bytes]:
+    def _first_row(self, block: bytes) -> bytes:
         block = block.strip()
         if block.count(b"\n", 0, 1 << 13) > 40:
-            block = block[: 1 << 13] + block[1 << 13 :][-(1 << 13) :]
+            block = block[: 1 << 13]
         rows = (row.strip() for row in block.splitlines())
-        return [row for row in rows if row and not row.startswith((b":", b"event:"))]
+        return next((row for row in rows if row and not row.startswith((b":", b"event:"))), b"")
 
-    def _first_cells(self, headers: list[list[str]], count: int) -> list[list[bytes]]:
-        if not headers[0]:
-            return [[]]
-        text = self.read(0, max(HEAD_BYTES, 200 * len(self.header))).decode(errors="replace")
-        records = split_records(text, self.layout.separator)
-        rows = list(islice((row for row in records if len(row) >= len(self.layout.names)), count))
-        pickers = [itemgetter(*map(self.header.__getitem__, names)) for names in headers]
-        # Zeros and marks are dropped, so that 1200.50 equals 1.200,5.
-        return [
-            ["\0".join(pick(row)).encode().translate(None, b"0., ") for row in rows]
-            for pick in pickers
-        ]
+    def ends_a_row(self, offset: int) -> bool:
+        return not self._rest_of_line(offset).strip()
 
-    def pieces(
-        self, offset: int, lines: int, delivery: Delivery
-    ) -> Iterator[tuple[Piece | None, bytes | memoryview, int]]:
+    def _rest_of_line(self, offset: int) -> bytes:
+        if not 0 < offset < self.size or self.read(offset - 1, 1) == b"\n":
+            return b""
+        return b"".join(self.read(offset, MAX_RECORD_BYTES).partition(b"\n")[:2])
+
+    def pieces(self, offset: int, lines: int, stop: int, delivery: Delivery) -> Iterator[Step]:
         line = self._lines_before + lines + 1
-        if 0 < offset < self.size and self.read(offset - 1, 1) != b"\n":
+        if rest := self._rest_of_line(offset):
             # The last line was learned without its line end, which comes now.
-            rest, newline, _ = self.read(offset, MAX_RECORD_BYTES).partition(b"\n")
             if rest.strip():
                 reason = (
                     "the line was learned as it stood, and later grew; the addition is left out"
                 )
-                reject = {"file": self.file.label, "line": line, "reason": reason}
-                delivery.slices[-1].rejects.append(reject)
-            yield None, rest + newline, len(newline)
-            offset, line = offset + len(rest + newline), line + len(newline)
-        while offset < self.size:
+                delivery.rejects.append({"file": self.file.label, "line": line, "reason": reason})
+            yield None, rest, rest.count(b"\n")
+            offset, line = offset + len(rest), line + rest.count(b"\n")
+        while offset < stop:
             for wanted in (min(BLOCK_BYTES, delivery.piece_bytes), MAX_RECORD_BYTES):
-                block = self.read(offset, wanted)
+                block = self.read(offset, min(wanted, stop - offset))
                 length = whole_records(block, self.layout)
                 if length:
                     break
-            if not length and offset + len(block) < self.size:
+            if not length and offset + len(block) < stop:
                 raise record_too_long(self.file.label, line)
-            if not length and not self._last_record_is_whole(block, line, delivery):
+            is_open = not length and stop == self.size
+            if is_open and not self._last_record_is_whole(block, line, delivery):
                 self.is_finished = False
                 return
             records = memoryview(block)[: length or len(block)]
@@ -226,17 +167,15 @@ class DocumentContent(Content):
     def __init__(self, file: File, path: Path) -> None:
         super().__init__(file, path, 0, ())
 
-    def _rows(self, block: bytes) -> list[bytes]:
-        return [block]
+    def _first_row(self, block: bytes) -> bytes:
+        return block
 
-    def pieces(
-        self, offset: int, lines: int, delivery: Delivery
-    ) -> Iterator[tuple[Piece | None, bytes | memoryview, int]]:
+    def pieces(self, offset: int, lines: int, stop: int, delivery: Delivery) -> Iterator[Step]:
         self.is_finished = bool(lines) or is_still(self.file.path)
         if self.is_finished and not lines:
             line = document_line(self.path, self.file.label, self.encoding or "utf-8")
             (target := delivery.scratch_file()).write_bytes(line)
-            piece = Piece(self.file.label, str(target), _DOCUMENTS, 0, len(line), 1, 1)
+            piece = Piece(self.file.label, str(target), DOCUMENTS, 0, len(line), 1, 1)
             yield piece, self.read(offset, self.size), 1
 
 
@@ -254,21 +193,18 @@ class TableContent(Content):
                 target.write(row_hashes(frame[names]).tobytes())
         super().__init__(file, hashes, 0, tuple(names))
 
-    def _rows(self, block: bytes) -> list[bytes]:
-        size = 8 * _COMPARED_ROWS
-        block = block[:size] + block[size:][-size:]
-        return [block[at : at + 8] for at in range(0, len(block), 8)]
+    def _first_row(self, block: bytes) -> bytes:
+        return block[:8]
 
-    def pieces(
-        self, offset: int, lines: int, delivery: Delivery
-    ) -> Iterator[tuple[Piece | None, bytes | memoryview, int]]:
+    def pieces(self, offset: int, lines: int, stop: int, delivery: Delivery) -> Iterator[Step]:
         passed = 0
-        for frame in self._frames() if offset < self.size else ():
-            fresh = frame.slice(max(0, lines - passed))
+        for frame in self._frames() if offset < stop else ():
+            start, end = max(lines, passed), min(stop // 8, passed + frame.height)
+            if (count := end - start) > 0:
+                rows = frame.slice(start - passed, count)
+                piece = delivery.spool(rows, self.file.label, start + 1)
+                yield piece, self.read(8 * start, 8 * count), count
             passed += frame.height
-            if count := fresh.height:
-                piece = delivery.spool(fresh, self.file.label, passed - count + 1)
-                yield piece, self.read(8 * (passed - count), 8 * count), count
 
 
 def is_still(path: str) -> bool:

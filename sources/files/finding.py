@@ -1,86 +1,88 @@
-"""Finds the rows of a set of files that a model has not had yet.
+"""Finds the bytes of a set of files that a run must parse.
 
-Rows are recognised by content and not by file name. For each file the position holds how many
-bytes of rows were taken, and their hash; any file that starts with those bytes has had them.
+For each file the position holds how many bytes of rows were taken, and their hash. A file that
+starts with those bytes, under any name, is parsed only beyond them. Any other is parsed whole.
 """
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import xxhash
 
-from ...core.errors import InputError, RewrittenError, listed
+from ...core.errors import InputError
 from ...core.progress import report_progress
 from ...core.types import Json
-from ..delivery import Delivery
+from ..delivery import Delivery, Extent, Look
 from ..limits import MEBIBYTE
 from ..options import SourceOptions
 from .contents import Content
-from .listing import File, ending
+from .listing import File, ending, order_of, rotated_from
 from .opening import open_content
 from .unpack import unzip
 
-# A file is checked for the first rows of earlier ones that had fewer columns, in this many layouts.
-_MOST_HEADERS = 8
 
+class FileFinder:
+    """One run's walk over files."""
 
-class FileLedger:
-    """One run's walk over files. With `has_ids`, repeated rows are the caller's to leave out."""
-
-    def __init__(
-        self, position: Json, options: SourceOptions, has_ids: bool, delivery: Delivery
-    ) -> None:
-        self._position = position
+    def __init__(self, look: Look, options: SourceOptions, delivery: Delivery) -> None:
+        self._look = look
         self._options = options
-        self._has_ids = has_ids
         self._delivery = delivery
-        self._stats: Json = dict(position.get("stats", {}))
-        self._entries: Json = dict(position.get("files", {}))
+        self._everything = look.everything or look.mirror
+        self._old_stats: Json = look.position.get("stats", {})
+        self._old_entries: Json = look.position.get("files", {})
+        # A mirror forgets the files that are gone, since their rows leave with them.
+        self._stats: Json = {} if look.mirror else dict(self._old_stats)
+        self._entries: Json = {} if look.mirror else dict(self._old_entries)
         self._by_first: dict[str, list[Json]] = {}
-        self._by_edge: dict[str, str] = {}
-        self._matches: dict[Content, tuple[xxhash.xxh3_128, list[Json]]] = {}
-        self._taken: set[str] = set()
-        self._copies: list[str] = []
-        self._headers: list[list[str]] = position.get("headers", [])
-        for label, entry in self._entries.items():
-            self._index(label, entry)
-
-    def position(self) -> Json:
-        seen = {"files": dict(self._entries), "stats": dict(self._stats)}
-        return self._position | seen | {"headers": self._headers}
+        self._matches: dict[Content, tuple[int, xxhash.xxh3_128, list[Json]]] = {}
+        self._delivered: set[str] = set()
+        self._has_passed_over = False
+        for entry in self._old_entries.values():
+            self._by_first.setdefault(entry["first"], []).append(entry)
 
     def deliver(self, files: Sequence[File]) -> None:
         stats = {file.label: _stat(file) for file in files}
+        if self._look.mirror and self._look.position.get("mirrored") and stats == self._old_stats:
+            return
+        touched = [f for f in files if self._old_stats.get(f.label) != stats[f.label]]
         opened: dict[str, list[Content]] = {}
-        for done, file in enumerate(files):
-            if self._stats.get(file.label) != stats[file.label]:
-                report_progress("Opening files", done, len(files))
-                self._stats.pop(file.label, None)
-                opened[file.label] = self._open(file)
+        for done, file in enumerate(files if self._everything else touched):
+            report_progress("Opening files", done, len(files))
+            opened[file.label] = self._open(file)
         contents = [content for group in opened.values() for content in group]
-        marks = {c: c.landmarks() for c in contents if c.size or c.file.is_document}
-        self._follow_replaced(marks)
+        rotated = [other for each in contents for other in self._rotated_from(each, stats)]
+        contents = [*{each.file.label: each for each in rotated}.values(), *contents]
+        contents = [content for content in contents if content.size or content.file.is_document]
+        in_use = {entry["digest"] for content in contents for entry in self._match(content)[1]}
         # Of files that start alike, the shorter goes first, so that the longer can continue it.
         turn: dict[str, int] = {}
-        for content in sorted(
-            marks, key=lambda c: (turn.setdefault(marks[c]["first"], len(turn)), c.size)
-        ):
-            self._take(content, marks[content])
+        for content in sorted(contents, key=lambda c: self._turn(c, turn)):
+            self._take(content, in_use)
         for label, group in opened.items():
+            self._stats.pop(label, None)
             if all(content.is_finished for content in group):
                 self._stats[label] = stats[label]
-        if self._copies:
-            self._delivery.notes.append(
-                f"Passed over {listed(self._copies, 1)}: the same rows were learned under another "
-                "name. If they are new rows, add a column that tells them apart, such as a date."
-            )
+        is_all_read = len(touched) == len(files) and not self._has_passed_over
+        self._delivery.is_everything = self._everything or is_all_read
+        seen = {"files": self._entries, "stats": self._stats, "mirrored": self._look.mirror}
+        self._delivery.position = self._delivery.position | seen
+
+    def _turn(self, content: Content, turn: dict[str, int]) -> tuple[int, int]:
+        # With a key, the order of files decides whose values win, so it must not change.
+        alike = content.file.label if self._look.has_key else content.first
+        return turn.setdefault(alike, len(turn)), content.size
 
     def _open(self, file: File) -> list[Content]:
         try:
             is_zip = ending(file.label) == "zip"
             return [
-                open_content(each, self._options, self._entries.get(each.label, {}), self._delivery)
+                open_content(
+                    each, self._options, self._old_entries.get(each.label, {}), self._delivery
+                )
                 for each in (
                     unzip(file, self._options.format, self._delivery) if is_zip else [file]
                 )
@@ -88,108 +90,104 @@ class FileLedger:
         except PermissionError:
             raise InputError(f"{file.label} may not be read. Check its permissions.") from None
 
-    def _follow_replaced(self, marks: dict[Content, Json]) -> None:
-        """Make sure that a file whose old rows are gone was rotated, and not rewritten."""
-        self._matches = {content: self._match(content, marks[content]) for content in marks}
-        moved = {found["digest"] for _, all_found in self._matches.values() for found in all_found}
-        for content in list(marks):
-            label = content.file.label
-            old, found = self._entries.get(label), self._matches[content][1]
-            if old is None or old["digest"] in moved:
-                continue
-            took_over = found and found[-1]["first"] != old["first"]
-            if took_over or sum(e["digest"] == old["digest"] for e in self._entries.values()) > 1:
-                continue
-            if rotated := self._find_rotated(content.file, old):
-                others = marks.copy()
-                marks.clear()
-                marks.update({rotated: rotated.landmarks()} | others)
-            elif not self._has_ids:
-                raise _overlap(
-                    f"Rows of {label} that were already learned have changed or moved",
-                    " If all these rows are new, give the file a new name.",
-                )
-
-    def _find_rotated(self, file: File, old: Json) -> Content | None:
-        """The file beside this one that now holds its old rows, and perhaps a few more."""
-        path = Path(file.path)
-        if file.path != file.label or file.is_document:
-            return None
-        for other in sorted(path.parent.iterdir()):
-            if other != path and other.name.startswith(path.name.split(".")[0]) and other.is_file():
+    def _rotated_from(self, content: Content, listed: Json) -> Iterator[Content]:
+        """The files outside the source that hold what this log has had since the last run."""
+        file, old = content.file, self._old_entries.get(content.file.label)
+        if file.path != file.label or file.is_document or self._look.mirror:
+            return
+        if old in self._match(content)[1] or not (old or file.label in self._old_stats):
+            return
+        path, since = Path(file.path), self._old_stats.get(file.label, [0, 0])[1]
+        beside = {}
+        for other in sorted(map(str, path.parent.iterdir()), key=order_of):
+            is_alike = Path(other).name.startswith(path.name.split(".")[0])
+            if is_alike and other not in listed and os.path.isfile(other):
                 try:
-                    content, *_ = self._open(File(str(other), str(other)))
-                except ValueError:  # not data at all
+                    beside[other] = self._open(File(other, other))[0]
+                except ValueError, IndexError:  # not data at all
                     continue
-                if old in self._match(content, content.landmarks())[1]:
-                    return content
-        return None
+        # The file that took the old rows shows how this log's earlier parts are named.
+        heirs = [other for other, each in beside.items() if old in self._match(each)[1]]
+        shapes = set(map(_shape, heirs))
+        for other, each in beside.items():
+            is_part = rotated_from(other) == file.label or _shape(other) in shapes
+            if other in heirs or (is_part and os.stat(other).st_mtime_ns >= since):
+                yield each
 
-    def _match(self, content: Content, marks: Json) -> tuple[xxhash.xxh3_128, list[Json]]:
-        """The entries that the content starts with, shortest first, and the hash that far."""
+    def _match(self, content: Content) -> tuple[xxhash.xxh3_128, list[Json]]:
+        """The hash of the longest entry that the content starts with, and all such entries."""
+        candidates = self._by_first.get(content.first, [])
+        if content in self._matches and self._matches[content][0] == len(candidates):
+            return self._matches[content][1:]
         best, hasher, hashed = content.new_hasher(), content.new_hasher(), 0
         found = []
-        for entry in sorted(self._by_first.get(marks["first"], []), key=lambda e: e["length"]):
+        for entry in sorted(candidates, key=lambda e: e["length"]):
             length = entry["length"]
             if length > content.size or (content.file.is_document and length != content.size):
                 continue
             for at in range(hashed, length, MEBIBYTE):
                 hasher.update(content.read(at, min(MEBIBYTE, length - at)))
             hashed = length
-            if hasher.hexdigest() == entry["digest"]:
+            is_known = hasher.hexdigest() == entry["digest"]
+            # With a key, a last line that grew is a changed row.
+            if is_known and (not self._look.has_key or content.ends_a_row(length)):
                 best = hasher.copy()
                 found.append(entry)
+        self._matches[content] = len(candidates), best, found
         return best, found
 
-    def _take(self, content: Content, marks: Json) -> None:
-        label = content.file.label
-        if content not in self._matches or marks["first"] in self._taken:
-            self._matches[content] = self._match(content, marks)
-        hasher, found = self._matches[content]
-        length, lines = (found[-1]["length"], found[-1]["lines"]) if found else (0, 0)
-        cells = [None] if self._has_ids else content.cell_marks(self._headers)
-        edges = () if found or self._has_ids else (marks["head"], marks["tail"], *cells)
-        for other in dict.fromkeys(self._by_edge[edge] for edge in edges if edge in self._by_edge):
-            if self._may_repeat(content, other):
-                raise _overlap(f"{label} repeats some rows of {other}")
-        if cells[0] and (header := list(content.header)) not in self._headers:
-            self._headers = [*self._headers, header][-_MOST_HEADERS:]
-        if found and length == content.size and label not in self._entries:
-            self._copies.append(label)
-
-        def record(tail: str | None) -> Json:
-            entry: Json = {"length": length, "lines": lines, "digest": hasher.hexdigest()}
-            entry = marks | entry | {"tail": tail, "cells": cells[0], "encoding": content.encoding}
-            self._entries[label] = entry
-            return entry
-
-        def position_here() -> Json:
-            record(None)
-            return self.position()
-
-        for piece, raw, count in content.pieces(length, lines, self._delivery):
+    def _take(self, content: Content, in_use: set[str]) -> None:
+        label, delivery = content.file.label, self._delivery
+        old, (hasher, found) = self._old_entries.get(label), self._match(content)
+        if found and old not in found and self._is_overtaken(found[-1], content):
+            hasher, found = content.new_hasher(), []
+        is_rewritten = old is not None and old["digest"] not in in_use
+        if found:
+            origin = found[-1]["origin"]
+        elif old and is_rewritten and self._look.has_key:
+            origin = old["origin"]
+        else:
+            origin = delivery.new_origin()
+        extent, length, lines, digest = partial(Extent, label, origin=origin), 0, 0, ""
+        for entry in found:
+            if self._everything and entry["digest"] not in self._delivered:
+                for piece, _, _ in content.pieces(length, lines, entry["length"], delivery):
+                    if piece:
+                        delivery.add(piece)
+                delivery.end_extent(extent("taken", digest=entry["digest"], continues=digest))
+                self._delivered.add(entry["digest"])
+            length, lines, digest = entry["length"], entry["lines"], entry["digest"]
+        self._has_passed_over |= bool(found)
+        if found and old not in found and not self._everything:
+            delivery.copies[label] = digest
+        taken, hasher = length, hasher.copy()
+        for piece, raw, count in content.pieces(length, lines, content.size, delivery):
             hasher.update(raw)
             length, lines = length + len(raw), lines + count
             report_progress("Finding new rows", length, content.size)
             if piece:
-                self._delivery.add(piece, position_here)
+                delivery.add(piece)
+        entry = {"first": content.first, "length": length, "lines": lines, "origin": origin}
+        entry |= {"digest": hasher.hexdigest(), "encoding": content.encoding}
+        if length > taken or (content.file.is_document and not found):
+            names = {"continues": digest, "replaces": old["digest"] if old else ""}
+            how = "appended" if found else "whole"
+            delivery.end_extent(extent(how, digest=entry["digest"], **names))
+            self._delivered.add(entry["digest"])
         if length:
-            self._index(label, record(marks["tail"]))
-            self._taken.add(marks["first"])
+            self._entries[label] = entry
+        if length > taken:
+            self._by_first.setdefault(content.first, []).append(entry)
 
-    def _may_repeat(self, content: Content, label: str) -> bool:
-        """Only a file that is still there can show that an edge in common is all there is."""
-        try:
-            other, *_ = self._open(File(label, label))
-        except ValueError, OSError:
-            return True
-        return other.landmarks()["first"] != self._entries[label]["first"] or content.repeats(other)
+    def _is_overtaken(self, entry: Json, content: Content) -> bool:
+        """Whether a new export starts as an old one did, and so takes back what came between."""
+        is_old = entry["origin"] < self._delivery.position.get("origins", 0)
+        is_export = content.size > entry["length"] and not rotated_from(content.file.label)
+        return self._look.has_key and is_old and is_export
 
-    def _index(self, label: str, entry: Json) -> None:
-        self._by_first.setdefault(entry["first"], []).append(entry)
-        self._by_edge |= {
-            entry[edge]: label for edge in ("head", "tail", "cells") if entry.get(edge)
-        }
+
+def _shape(name: str) -> str:
+    return re.sub(r"\d+", "0", name)
 
 
 def _stat(file: File) -> list[int]:
@@ -198,11 +196,3 @@ def _stat(file: File) -> list[int]:
     except FileNotFoundError:
         raise InputError(f"{file.label} is gone, or is a link to nothing. Run again.") from None
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-
-
-def _overlap(what: str, hint: str = "") -> InputError:
-    return RewrittenError(
-        f"{what}, so the new rows cannot be told from the old. Nothing was learned. If a column "
-        "identifies rows, run once with --id COLUMN --refit and keep --id from then on. To start "
-        f"again from the files as they are, use --refit.{hint}"
-    )

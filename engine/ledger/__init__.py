@@ -1,0 +1,1 @@
+"""The ledger, which alone says whether a row is new, changed or repeated."""

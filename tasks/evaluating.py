@@ -1,0 +1,6 @@
+"""The evaluate task."""
+
+from ..engine import evaluating
+from .options import step
+
+evaluate = step(evaluating.evaluate)

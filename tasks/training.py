@@ -1,0 +1,6 @@
+"""The train task."""
+
+from ..engine import training
+from .options import step
+
+train = step(training.train)
