@@ -75,6 +75,22 @@ def test_pca_equals_the_local_result_with_bad_rows_empty_cells_and_an_update(bot
         np.testing.assert_allclose(load("there").arrays()[name], values, rtol=1e-9, atol=1e-9)
 
 
+@pytest.mark.parametrize("keep_rows_mb", [9, 0.01], ids=["relearned", "subtracted"])
+def test_corrected_pca_equals_a_fresh_fit(learn, cluster, keep_rows_mb):
+    rows = customers(12_000).with_columns(visits=pl.when(pl.col("id") % 7 > 0).then("visits"))
+    options = {"id": "id", "scale": True, "components": 2}
+    learn("pca", write("t.csv", rows), "fresh", **options)
+    options |= {"dask": cluster.address, "keep_rows_mb": keep_rows_mb}
+    learn(
+        "pca",
+        write("u.csv", rows.with_columns(pl.col("spend") + pl.col("id") % 2 * 300)),
+        **options,
+    )
+    assert learn("pca", write("u.csv", rows[::2]), **options)["rows_changed"] == 6000
+    for name, values in list(load("fresh").arrays().items())[1:]:
+        np.testing.assert_allclose(np.abs(load("model").arrays()[name]), np.abs(values), rtol=1e-9)
+
+
 def test_inertia_is_within_one_percent_on_images_sorted_by_class(both):
     images = pl.read_csv(real_data("fashion-mnist-30k.csv.gz"))[:, ::8].sort("label")
     both("cluster", write("t.csv", images), k=12, ignore="label")
@@ -117,7 +133,7 @@ def test_a_killed_worker_costs_time_and_no_row(learn, cluster):
 
     def kill_mid_run():
         while len(made) < 10 and victim.poll() is None:
-            made[:] = Path(".headrace").glob("*/scratch/*/*/batches-0/[0-9]*")
+            made[:] = Path(".headrace").glob("*/scratch/**/rows-*.hashes")
             time.sleep(0.002)
         victim.kill()
 

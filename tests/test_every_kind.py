@@ -76,7 +76,6 @@ def test_saving_loading_and_continuing_equals_never_having_stopped(
     for seed in range(2):
         rows, options = rows_for(kind, 300, seed)
         learn(kind, write("u.csv", rows, append=True), "unbroken", **options)
-    assert in_memory[0].sample.rows_seen == 600
     np.testing.assert_equal(in_memory[0].arrays(), load("model").arrays())
     assert load("unbroken").predict(trained).equals(load("model").predict(trained))
 

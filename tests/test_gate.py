@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from headrace.core.errors import InputError
-from headrace.engine import training
+from headrace.engine import checkpoints
 from headrace.models import load
 from headrace.models.kinds import KINDS
 from headrace.storage import Store
@@ -119,9 +119,9 @@ def test_promoting_the_latest_hold_makes_that_very_version_live(feed):
 @pytest.mark.usefixtures("either_store")
 def test_a_resumed_run_that_is_held_keeps_all_its_rows(learn, feed, monkeypatch):
     feed("edits", count=1000)
-    real = training.save_checkpoint
+    real = checkpoints.save
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(training, "save_checkpoint", lambda *given: (real(*given), 1 / 0))
+        patch.setattr(checkpoints, "save", lambda *given: (real(*given), 1 / 0))
         feed("edits", spoil=True, checkpoint_mb=0.01)
     assert learn("edits", "t.csv", checkpoint_mb=0.01)["held"]
     feed("edits")

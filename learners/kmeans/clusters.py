@@ -104,12 +104,17 @@ class Clusters:
         self.sizes = np.zeros(len(other.centres))
 
     def learn(
-        self, parts: Parts, axes: Axes | None = None, fit: Callable[[], None] | None = None
+        self,
+        parts: Parts,
+        axes: Axes | None = None,
+        fit: Callable[[], None] | None = None,
+        may_be_rescaled: bool = False,
     ) -> Array:
         """Returns old x new clusters: the weight of the earlier rows that went from each to each.
 
         With `axes`, which must cover these rows too, cluster along those components. `fit` sets the
-        centres, sizes and inertia in another way, once the summary has the rows.
+        centres, sizes and inertia in another way, once the summary has the rows. `may_be_rescaled`
+        says that most of the rows behind `start_from` have changed, perhaps to other units.
         """
         earlier, space, centres = self.summary.cells, self.space, self.centres
         self.summary.add(parts)
@@ -136,7 +141,8 @@ class Clusters:
         in_place: Array = np.minimum(
             overlap(old, old.means, old.means), overlap(new, new.means, new.means)
         )
-        # If all the rows were corrected to other units, few are where they were.
+        if not may_be_rescaled:
+            return in_place
         rescaled: Array = np.minimum(
             overlap(old, old.means, old.in_units_of(new)),
             overlap(new, new.in_units_of(old), new.means),

@@ -18,7 +18,7 @@ from ..base import Model, Predictions
 from ..blocks import Blocks
 from ..encoders.numeric import NumericEncoder, numbers_of
 from ..exports import fitted_kmeans, fitted_pca, numeric_pipeline
-from ..gate import Objection, spoiled_fit
+from ..gate import Objection, changed_share, spoiled_fit
 from ..numeric import (
     NOT_SERVED,
     Served,
@@ -93,6 +93,7 @@ class ClusterModel(Model):
             number_parts(parts, self.workers),
             self.reduction.axes if self.reduction else None,
             on_h2o if self.settings.refits else None,
+            may_be_rescaled=changed_share(samples) > 0.5,
         )
         matches, ids_before = match_heirs(overlap), self.identities.ids
         self.identities.follow(matches, self.first_free_id)
