@@ -11,6 +11,7 @@ import pyarrow.csv
 
 from headrace.core.threads import map_in_order
 from headrace.sources.columns.column import Column
+from headrace.sources.delivery import Look
 from headrace.sources.download import download
 from headrace.sources.options import SourceOptions
 from headrace.sources.reader import group_pieces, read_chunk
@@ -20,8 +21,8 @@ from .tables import census_like
 
 
 def read_all(path, folder):
-    delivery = download(SourceOptions(source=str(path)), folder, {})
-    pieces = [piece for part in delivery.slices for piece in part.pieces]
+    delivery = download(SourceOptions(source=str(path)), folder, Look({}))
+    pieces = delivery.pieces
     columns = [Column(name, "number") for name in pieces[0].layout.names]
     chunks = map_in_order(lambda group: read_chunk(group, columns), group_pieces(pieces))
     return sum(chunk.frame.height for chunk in chunks)

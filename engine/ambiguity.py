@@ -86,7 +86,7 @@ class EditFinder:
             label = extents[exports[-1]].label
             self._compare(older, gone, slice(0, incoming.rows), label, overlaps)
         if exports[1:]:
-            files = incoming.select(range(4), incoming.span(exports[-2]))
+            files = incoming.select(rule.VERDICTS, incoming.span(exports[-2]))
             overlaps = exports[-1] in judgement.overlapping
             gone = count_rows(files) - judgement.overlapping.get(exports[-1], 0)
             older = (file.read() for file in files)
@@ -97,7 +97,9 @@ class EditFinder:
     ) -> None:
         """`gone` is about how many of all the older rows are not `within` the run's."""
         new = self._incoming.select([rule.NEW], within)
-        came, left, stayed = _keyless(even_sample(new, self._most, 0)), [], []
+        came = _keyless(even_sample(new, self._most, 0))
+        left: list[pl.DataFrame] = []
+        stayed: list[pl.DataFrame] = []
         for rows in map(_keyless, older if came.height else ()):
             is_there = self._incoming.has_keys(rows[KEY].to_numpy(), within)
             left.append(rows.filter(~is_there))
@@ -109,7 +111,9 @@ class EditFinder:
         ours = Side(all_cells(gone_rows, self._encoder), max(gone, gone_rows.height))
         theirs = Side(all_cells(came, self._encoder), count_rows(new))
         others = self._cells(joined(stayed), ours.cells)
-        if pairs := find_near_pairs(ours, theirs, others, len(self._identity.unused), overlaps):
+        features = range(len(learned_names(self._encoder)) - len(self._encoder.label_columns))
+        n_unused = len(self._identity.unused)
+        if pairs := find_near_pairs(ours, theirs, others, features, n_unused, overlaps):
             raise self._error(pairs, label)
 
     def _cells(self, rows: pl.DataFrame, like: Array) -> Array:

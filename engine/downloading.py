@@ -8,6 +8,7 @@ from ..models.kinds import find_kind
 from ..sources.delivery import Delivery, Look
 from ..sources.download import download as look_at_source
 from ..storage.inbox import Inbox
+from .default_name import refuse_second_source
 from .handles import NewRows
 from .position import stored_position
 from .run import Run
@@ -15,6 +16,7 @@ from .run import Run
 
 def download(run: Run) -> NewRows:
     with run.timing("download"):
+        refuse_second_source(run, stored_position(run.position))
         run.delivery = delivery = look(run, mirror=run.settings.mirror)
         megabytes = sum(piece.size for piece in delivery.pieces) / 1e6
         # A fit on all the rows cannot be resumed, so it has no use for slices.

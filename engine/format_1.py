@@ -115,7 +115,8 @@ def fill_ledger(
 
 def _eras(run: Run, last: Json) -> list[_Era]:
     statuses, kept = batch_statuses(run.store, run.head), run.store.kept_versions(run.head)
-    eras, passed = [], []
+    eras: list[_Era] = []
+    passed: list[int | None] = []
     if {"held", "skipped"} & set(statuses.values()):
         for version, status in sorted(statuses.items()):
             if status != "undone":
@@ -158,10 +159,10 @@ def _look_back_at_files(
             era_of.setdefault(entry["digest"], era)
             entries[f"{number} {label}"] = entry | {"origin": 0}
     delivery = look(run, everything=True, past=past | {"files": entries})
-    extents = []
+    extents: list[tuple[_Era | None, int]] = []
     for extent in delivery.extents:
-        era = era_of.get(extent.digest) if extent.how == "taken" else None
-        extents.append((era, -era.aside if era and era.aside else extent.origin))
+        own = era_of.get(extent.digest) if extent.how == "taken" else None
+        extents.append((own, -own.aside if own and own.aside else extent.origin))
     if not run.live_facts["settings"]["id"]:
         found = {extent.digest for extent in delivery.extents if extent.how == "taken"}
         for extent in delivery.extents:

@@ -175,7 +175,7 @@ class KeptRows:
                 self._lowest(r.filter(since), r.height, highest) for r in self.recent()
             )
 
-        def read(at: int) -> tuple[pl.DataFrame, pl.DataFrame | Segment | None]:
+        def read(at: int) -> tuple[pl.DataFrame, pl.DataFrame | Segment]:
             rows = _numbered(files[at].read(), replace(index, next_serial=firsts[at]))
             room = inf if is_complete else self._cap * _RECENT_SHARE - later_bytes[at + 1]
             last = rows.tail(int(np.clip(room / files[at].bytes, 0, 1) * rows.height))

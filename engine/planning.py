@@ -43,6 +43,8 @@ class Plan:
     samples: SampleFiles | None = None
     # How many of `rows` a checkpoint has learned.
     resumed: int = 0
+    # The held versions whose batches the source has mended, and which wait no more.
+    mended: tuple[int, ...] = ()
 
     def slice(self, number: int, slices: int) -> range:
         """Its places in `rows`. A correction takes one slice, and any that are empty come last."""

@@ -10,9 +10,9 @@ from . import checkpoints
 from .encoding import encode_rows
 from .handles import Candidate, NewRows, Prepared
 from .planning import Plan
+from .reading import plan_run
 from .row_files import count_rows
 from .run import Run, out_of_order
-from .sorting_rows import plan_run
 
 
 def preprocess(

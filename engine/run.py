@@ -1,7 +1,6 @@
 """One run of one model: its turn at the store, and the point that it continues from."""
 
 import errno
-import glob
 import os
 import pickle
 import time
@@ -23,7 +22,7 @@ from ..models.dask_settings import DaskSettings
 from ..models.loading import restore
 from ..models.settings import Settings
 from ..models.upgrade import Upgraded, upgrade
-from ..sources.addresses import anchored, source_type, steady_name
+from ..sources.addresses import anchored, steady_name
 from ..sources.delivery import Delivery
 from ..storage import Store
 from ..storage.records import Head
@@ -54,7 +53,6 @@ class Run:
             self.live_facts = store.version(self.head.name, self.parent)
             self.position = store.position(self.head)
             settings.refuse_changes(self.live_facts["settings"])
-            self._refuse_another_source()
 
     def __getstate__(self) -> Json:
         """What was opened for this process stays in it."""
@@ -133,20 +131,6 @@ class Run:
             yield
         finally:
             self.seconds[task] = self.seconds.get(task, 0.0) + time.perf_counter() - started
-
-    def _refuse_another_source(self) -> None:
-        """If the earlier one is gone, only the rows can tell whether it has moved here."""
-        earlier = self.live_facts["source"]
-        if self.settings.name is None and earlier != self.source:
-            is_there = os.path.exists(earlier) or any(glob.iglob(earlier, recursive=True))
-            if source_type(earlier) == "files" and is_there:
-                raise self.name_is_taken(earlier)
-
-    def name_is_taken(self, earlier: str) -> InputError:
-        return InputError(
-            f'The default name "{self.head.name}" belongs to a model of {earlier}. To add this '
-            f"source to that model, pass --name {self.head.name}; otherwise pass a new --name."
-        )
 
 
 def out_of_order() -> InputError:

@@ -10,7 +10,7 @@ import polars as pl
 from ..models.encoders.base import Encoder
 from ..models.samples import Samples
 from .kept_rows import KeptRows, read_rows
-from .row_files import SERIAL, RowFile, even_sample, joined, typed_only, write_rows
+from .row_files import KEY, SERIAL, RowFile, even_sample, joined, typed_only, write_rows
 
 # The column in which format 1 kept each sampled row's draw.
 OLD_DRAW = "sample draw"
@@ -47,13 +47,16 @@ def draw_samples(
         trusted = trusted[np.argsort(before.draws(trusted[SERIAL].to_numpy()))]
     if trusted.height and old_forms.height:
         trusted = trusted.filter(~pl.col(SERIAL).is_in(old_forms[SERIAL].implode()))
+    # A row that has only left the source is no sign of how rows were corrected.
+    keys = (file.hashes()[[KEY]] for file in changed if old_forms.height)
+    replaced = joined(old_forms.join(each, KEY, "semi", maintain_order="left") for each in keys)
     samples = {
         "current": after.sample,
         "earlier": earlier.sample,
         "trusted": trusted,
         "new": even_sample(new, size, seed),
         "changed": even_sample(changed, size, seed),
-        "replaced": old_forms.sample(min(size, old_forms.height), shuffle=True, seed=seed),
+        "replaced": replaced.sample(min(size, replaced.height), shuffle=True, seed=seed),
     }
     encoded = joined(read_rows(after.segments, segment) for segment in after.index.encoded)
     return SampleFiles(
@@ -85,7 +88,7 @@ class RunSamples(Samples):
         if self._drawn.encoded is None:
             return self._encoded(rows)
         old = self._drawn.encoded.typed()
-        ours = self._kept.draws(rows[SERIAL].to_numpy()) if rows.height else []
+        ours = self._kept.draws(rows[SERIAL].to_numpy()) if rows.height else np.empty(0)
         order = np.argsort(np.r_[ours, old[OLD_DRAW].to_numpy() * 2.0**-64])
         return self._encoder.joined(self._encoded(rows), old.drop(OLD_DRAW))[order[:most]]
 

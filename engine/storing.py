@@ -30,9 +30,9 @@ def store(run: Run, evaluation: Evaluation) -> Json:
         elif run.parent is None and source_type(run.settings.source) not in ("api", "stream"):
             raise InputError(" ".join([f"{run.source} has no rows to learn from.", *plan.notes]))
         elif run.parent and (
-            (position := plan.after.stored()).json != run.position or plan.rejects
+            (position := plan.after.stored()).json != run.position or plan.rejects or plan.mended
         ):
-            additions = Additions(plan.rejects, run.segments.staged_pages(position.segments))
+            additions = _additions(run, plan, position.segments)
             commit_position(opened.database, run.head, position, additions)
         has_version = evaluation.scores or run.head.newest_version
         result = opened.version(run.head.name) if has_version else _no_version(run)
@@ -75,12 +75,14 @@ def _commit(run: Run, evaluation: Evaluation, plan: Plan) -> None:
         Snapshot(FORMAT, plan.schema, own_position.json, Path(candidate.state).read_bytes()),
         own_position.segments,
         position,
-        Additions(
-            plan.rejects, run.segments.staged_pages(position.segments | own_position.segments)
-        ),
+        _additions(run, plan, position.segments | own_position.segments),
         artifacts,
         Retention(run.settings.keep_mb, run.settings.keep_days),
     )
+
+
+def _additions(run: Run, plan: Plan, segments: dict[str, int]) -> Additions:
+    return Additions(plan.rejects, run.segments.staged_pages(segments), plan.mended)
 
 
 def _no_version(run: Run) -> Json:

@@ -33,9 +33,10 @@ def train(run: Run, prepared: Prepared, candidate: Candidate | None = None) -> C
     with run.timing("train"):
         candidate, plan = candidate or Candidate(), run.plan
         if candidate.accepted:
-            own = plan.counts
             candidate = learn_waiting(run, candidate, *hold(run, plan))
-            run.plan = replace(run.plan, counts=own, notes=plan.notes, rejects=plan.rejects)
+            # The result tells of the run's own rows. The others were counted when they came.
+            own = {name: getattr(plan, name) for name in ("counts", "notes", "rejects", "mended")}
+            run.plan = replace(run.plan, **own)
             return candidate
         if prepared.number != (candidate.last.number + 1 if candidate.last else 0):
             raise out_of_order()

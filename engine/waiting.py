@@ -28,14 +28,15 @@ def with_rows_aside(
 
     The rows in between are set aside, so that they are not taken for new ones.
     """
-    place = {"source": ahead.source, "address": ahead.address, "exports": ahead.exports}
+    if behind.format_1 and ahead.format_1:
+        return ahead
+    behind = replace(behind, source=ahead.source, address=ahead.address, exports=ahead.exports)
     if behind.format_1:
-        return ahead if ahead.format_1 else replace(behind, skipped=ahead, **place)
-    behind = replace(behind, held=(), **place)
+        return replace(behind, skipped=ahead)
     if behind.identity != ahead.identity:
         return replace(behind, exports={})
-    ledgers = (Ledger(segments, each.ledger) for each in (behind, ahead))
-    return replace(behind, ledger=set_aside(*ledgers, only_waiting).parts)
+    ours, theirs = (Ledger(segments, each.ledger) for each in (behind, ahead))
+    return replace(behind, ledger=set_aside(ours, theirs, only_waiting).parts)
 
 
 def hold(run: Run, plan: Plan) -> tuple[Position, tuple[Segment, ...]]:

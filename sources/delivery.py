@@ -67,6 +67,8 @@ class Extent:
     digest: str = ""
     continues: str = ""
     replaces: str = ""
+    # Whether another file has the same first row, which a rolling window never has.
+    starts_alike: bool = False
 
 
 @dataclass(frozen=True)

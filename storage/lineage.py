@@ -79,6 +79,8 @@ def make_live(
                 changed = "learned"
             elif (status == "undone" and number not in skipped) or (number > version and not skip):
                 changed = "undone"
+            elif status == "mended" and (skip or number < version):
+                changed = status
             else:
                 changed = "held" if number in were_held else "skipped"
             if changed != status:

@@ -88,6 +88,8 @@ class Additions(NamedTuple):
 
     rejects: Sequence[Json] = ()
     pages: Iterable[tuple[str, int, bytes]] = ()
+    # The held versions whose batches wait no more.
+    mended: Sequence[int] = ()
 
 
 class Retention(NamedTuple):

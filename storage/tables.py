@@ -93,7 +93,8 @@ states = Table(
 )
 
 # A batch is the rows that one run brought. It is "learned" by the live version, "held" outside
-# it, "skipped" for good, or "undone" by a rollback or refit that reads its rows again.
+# it, "mended" in the source while it was held, "skipped" for good, or "undone" by a rollback or
+# refit that reads its rows again.
 batches = Table(
     "batches",
     metadata,

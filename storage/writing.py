@@ -36,7 +36,7 @@ def commit_position(
     with database.transaction(write=True) as connection:
         move_position(connection, head, position, additions.pages)
         drop_unused(connection, head)
-        _add_rejects(connection, head, additions.rejects, head.newest_version)
+        _add(connection, head, additions, head.newest_version)
 
 
 def commit_version(
@@ -81,7 +81,7 @@ def commit_version(
         ]
         for table, values in rows:
             connection.execute(insert(table), key | values)
-        _add_rejects(connection, head, additions.rejects, number)
+        _add(connection, head, additions, number)
         prune(connection, head, live, position.feeds, retention)
 
 
@@ -107,6 +107,13 @@ def move_position(
     add_pages(connection, head, pages)
     release(connection, head, [tables.HEAD])
     use(connection, head, tables.HEAD, position.segments)
+
+
+def _add(connection: Connection, head: Head, additions: Additions, version: int) -> None:
+    _add_rejects(connection, head, additions.rejects, version)
+    if additions.mended:
+        mended = head.owns(tables.batches) & tables.batches.c.version.in_(additions.mended)
+        connection.execute(update(tables.batches).where(mended).values(status="mended"))
 
 
 def _add_rejects(connection: Connection, head: Head, rejects: Sequence[Json], version: int) -> None:

@@ -19,6 +19,7 @@ def clean_environment(tmp_path_factory):
             patch.delenv(name)
         patch.setenv("PREFECT_HOME", str(home / "prefect"))
         patch.setenv("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
+        patch.setenv("PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS", "120")
         patch.setenv("DO_NOT_TRACK", "1")
         yield
 

@@ -65,7 +65,7 @@ def test_a_stream_resumes_across_runs_and_survives_a_cut_mid_event(learn):
             30,
             0,
         )
-        assert result["metrics"]["repeats_skipped"] == 0
+        assert result["rows_repeated"] == 0
         assert (
             learn("edits", source, duration="0.4s", contact="me@example.org")["rows_learned"] == 0
         )

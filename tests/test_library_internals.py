@@ -5,6 +5,8 @@ import importlib.util
 import inspect
 import multiprocessing
 import pkgutil
+import signal
+import time
 from pathlib import Path
 
 import numpy as np
@@ -91,7 +93,12 @@ def test_numbas_make_array():
 
 
 def test_joblibs_loky_start_method():
-    assert multiprocessing.get_context(scriptless_method()).Process.__name__ == "LokyProcess"
+    process = multiprocessing.get_context(scriptless_method()).Process(target=time.sleep, args=[60])
+    assert type(process).__name__ == "LokyProcess"
+    process.start()
+    process.kill()
+    process.join()
+    assert process.exitcode == -signal.SIGKILL
 
 
 def test_h2os_jar_h2oconn_and_progress_bar():

@@ -15,7 +15,7 @@ import pytest
 from headrace.core.errors import InputError
 from headrace.sources import reader
 from headrace.storage import Store
-from support import customers, write
+from support import customers, real_data, write
 
 TABLE = customers(600)
 SAVERS = {
@@ -26,7 +26,7 @@ SAVERS = {
         "titled.csv", f"Export of {len(rows)} rows\n\n{rows.write_csv()}"
     ),
     "t.jsonl": lambda rows: write("t.jsonl", rows.write_ndjson()),
-    "t.json": lambda rows: write("t.json", json.dumps(rows.to_dicts(), indent=1)),
+    "t.json": lambda rows: write("t.json", json.dumps(rows.to_dicts(), indent=1, default=str)),
     "t.parquet": lambda rows: rows.write_parquet("t.parquet", row_group_size=170),
     "t.xlsx": lambda rows: rows.write_excel("t.xlsx"),
 }
@@ -37,12 +37,101 @@ def test_an_export_overwritten_with_more_rows_gives_only_those(classify, file):
     for end, new in ((200, 200), (200, 0), (201, 1), (500, 299)):
         SAVERS[file](TABLE[:end])
         assert classify(file)["rows_learned"] == new
-    changed = TABLE.with_columns(visits=pl.when(pl.col("id") == 250).then(99).otherwise("visits"))
-    for rows in (changed, TABLE.reverse(), TABLE[:300]):
+    for rows in (TABLE[:500].reverse(), TABLE[:300], TABLE[:500]):
         SAVERS[file](rows)
-        with pytest.raises(InputError, match="--id COLUMN"):
-            classify(file)
-    assert [version["rows_total"] for version in Store().history("model")] == [200, 201, 500]
+        assert classify(file)["version"] == 3
+    SAVERS[file](TABLE.with_columns(visits=pl.when(id=250).then(99).otherwise("visits")))
+    with pytest.raises(
+        InputError, match=r"1 row that equals an earlier one except in visits.*--id id"
+    ):
+        classify(file)
+    result = classify(file, id="id")
+    assert (result["rows_learned"], result["rows_changed"], result["rows_total"]) == (100, 1, 600)
+
+
+def test_the_same_rows_in_any_format_count_once(classify):
+    rows = TABLE.with_columns(
+        day=pl.date(2026, 1, 1 + pl.col("id") % 28),
+        seen=pl.datetime(2026, 3, 1, pl.col("id") % 24, 30),
+        share=pl.col("spend") / 7,
+    )
+    for number, (file, save) in enumerate(SAVERS.items()):
+        save(rows[: 300 + 10 * number].sample(fraction=1, shuffle=True, seed=number))
+        result = classify(file)
+        assert (result["rows_total"], result["rows_changed"]) == (300 + 10 * number, 0)
+    rows[:400].to_pandas().to_csv("indexed.csv")
+    assert classify("indexed.csv")["rows_learned"] == 30
+
+
+def test_a_saved_frame_index_does_not_tell_rows_apart(learn):
+    TABLE[:300].to_pandas().to_csv("t.csv")
+    learn("pca", "t.csv")
+    TABLE[200:].to_pandas().to_csv("t.csv")
+    assert learn("pca", "t.csv")["rows_total"] == 600
+
+
+def test_a_rolling_window_and_each_days_rows(classify):
+    for start, stop, new in ((0, 200, 200), (50, 250, 50), (249, 300, 50), (300, 400, 100)):
+        result = classify(write("t.csv", TABLE[start:stop]))
+        assert (result["rows_learned"], result["rows_repeated"]) == (new, stop - start - new)
+    assert result["rows_total"] == 400
+    assert classify(write("t.csv", TABLE[150:450]), mirror=True)["rows_total"] == 300
+    with pytest.raises(InputError, match="no rows to learn from any more"):
+        classify(write("t.csv", TABLE[:0]), mirror=True)
+    assert "only 20 rows" in classify(write("t.csv", TABLE[150:170]), mirror=True)["held"]["reason"]
+
+
+def test_an_export_that_was_read_while_it_was_being_written(classify):
+    classify(write("t.csv", TABLE[:500]))
+    classify(write("t.csv", TABLE[:100]))
+    assert classify(write("t.csv", TABLE[100:], append=True))["rows_total"] == 600
+
+
+@pytest.mark.parametrize("in_one_run", [False, True])
+def test_a_column_that_dates_the_export_is_named(classify, in_one_run):
+    write("in/1.csv", TABLE[:400].with_columns(exported_at=pl.lit("2026-01-01")))
+    if not in_one_run:
+        classify("in")
+    write("in/2.csv", TABLE.with_columns(exported_at=pl.lit("2026-01-02")))
+    with pytest.raises(InputError, match=r"except in exported_at.*--id id.*--ignore exported_at"):
+        classify("in")
+    assert classify("in", ignore="exported_at")["rows_total"] == 600
+    with pytest.raises(InputError, match="--refit"):
+        classify("in", ignore=["exported_at", "spend"])
+
+
+def test_a_filled_in_label_and_a_mended_row_are_learned(classify):
+    unknown = TABLE.with_columns(plan=pl.when(pl.col("id") > 200).then("plan"))
+    result = classify(write("t.csv", unknown.write_csv().replace("\n300,", "\n300,x")))
+    assert (result["rows_learned"], result["rows_unlabelled"]) == (399, 200)
+    assert result["rows_rejected"] == 1
+    assert classify(write("t.csv", TABLE))["rows_learned"] == 201
+
+
+def answers(count, seed, questions):
+    return pl.DataFrame(np.random.default_rng(seed).integers(1, 6, (count, questions)))
+
+
+@pytest.mark.parametrize("questions", [2, 4, 6, 9])
+def test_rows_that_are_equal_by_chance_all_count(learn, questions):
+    for day in range(5):
+        write(f"in/{day}.csv", answers(400, day, questions))
+        assert learn("pca", "in")["rows_total"] == 400 * (day + 1)
+    assert learn("pca", "in", "at-once")["rows_total"] == 2000
+    merged = pl.concat(answers(400, day, questions) for day in range(5))
+    more = pl.concat([merged, answers(100, 9, questions)]).sample(fraction=1, shuffle=True, seed=0)
+    assert learn("pca", write("all.csv", more))["rows_total"] == 2100
+
+
+@pytest.mark.parametrize("is_shuffled", [False, True])
+def test_a_real_table_with_equal_rows(learn, is_shuffled):
+    wines = pl.read_csv(real_data("wine-quality-white.csv.gz"), infer_schema_length=None)
+    wines = wines.sample(fraction=1, shuffle=is_shuffled, seed=0)
+    for start in range(0, len(wines), 1000):
+        result = learn("pca", write("parts.csv", wines[start : start + 1000]), "parts")
+        assert result["rows_total"] == pytest.approx(min(len(wines), start + 1000), abs=3)
+        result = learn("pca", write("window.csv", wines[max(0, start - 700) : start + 1000]))
+        assert result["rows_total"] == pytest.approx(min(len(wines), start + 1000), abs=6)
 
 
 def test_a_first_row_that_ends_in_a_space_is_known_again(classify):
@@ -83,8 +172,34 @@ def test_new_renamed_and_cumulative_files_in_a_folder(classify):
     write("in/deep/c.csv", TABLE[200:300].select(reversed(TABLE.columns)))
     assert classify("in")["rows_learned"] == 100
     write("in/newest-first.csv", pl.concat([TABLE[300:400], TABLE[:200]]))
-    with pytest.raises(InputError, match="repeats some rows"):
-        classify("in")
+    write("in/manifest.json", '{"files": ["old.csv"], "rows": 200}')
+    assert classify("in")["rows_total"] == 400
+
+
+@pytest.mark.parametrize("source", ["logs", "logs/t.csv"])
+def test_a_log_that_is_rotated_twice_between_runs(classify, source):
+    classify(write("logs/t.csv", TABLE[:100]) and source)
+    write("logs/t.csv", TABLE[100:150], append=True).rename("logs/t.csv.2")
+    write("logs/t.csv.1", TABLE[150:300])
+    write("logs/t.csv", TABLE[300:400])
+    assert classify(source)["rows_total"] == 400
+
+
+@pytest.mark.parametrize("source", ["in", "in/**/*.csv", "in/*/*.csv"])
+def test_a_folder_that_cannot_be_read_stops_the_run(classify, monkeypatch, source):
+    write("in/a/t.csv", TABLE[:100])
+    write("in/locked/t.csv", TABLE[100:])
+    real = os.scandir
+
+    def scandir(path):
+        # Permissions alone would not keep root out.
+        if str(path).rstrip("/").endswith("locked"):
+            raise PermissionError(13, "Permission denied", path)
+        return real(path)
+
+    monkeypatch.setattr(os, "scandir", scandir)
+    with pytest.raises(InputError, match=r"locked/? cannot be read"):
+        classify(source)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -168,9 +283,6 @@ def test_known_rows_exported_in_another_layout_are_not_learned_again(classify, t
     write("in/a.csv", TABLE[:200])
     classify("in")
     write("in/b.csv", text)
-    with pytest.raises(InputError, match=r"b\.csv repeats some rows of .*a\.csv"):
-        classify("in")
-    write("in/b.csv", TABLE[200:220, ::-1].with_columns(agent=pl.lit("Ann")))
     assert classify("in")["rows_total"] == 220
 
 
@@ -186,8 +298,7 @@ def test_days_that_begin_with_the_same_empty_hours_are_all_learned(learn, ending
         save(day, day)
         assert learn("pca", "in")["rows_total"] == 24 * (day + 1)
     save(3, "again")
-    with pytest.raises(InputError, match="repeats some rows"):
-        learn("pca", "in")
+    assert learn("pca", "in")["rows_total"] == 24 * 4
 
 
 def test_ids_are_known_again_as_pandas_saves_them_beside_an_empty_one(classify):

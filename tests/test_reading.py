@@ -19,7 +19,7 @@ from headrace.core.errors import InputError
 from headrace.models import load
 from headrace.sources import limits
 from headrace.sources.columns.column import Column
-from headrace.sources.delivery import Layout, Piece
+from headrace.sources.delivery import Layout, Look, Piece
 from headrace.sources.download import download
 from headrace.sources.formats import parse_wide
 from headrace.sources.options import SourceOptions
@@ -35,8 +35,8 @@ TYPES = {"spend": "number", "visits": "number", "city": "text", "member": "flag"
 def read(source, types=TYPES, **options):
     scratch = Path("scratch")
     scratch.mkdir(exist_ok=True)
-    delivery = download(SourceOptions(source=str(source), **options), scratch, {})
-    pieces = [piece for part in delivery.slices for piece in part.pieces]
+    delivery = download(SourceOptions(source=str(source), **options), scratch, Look({}))
+    pieces = delivery.pieces
     columns = [Column(*pair) for pair in types.items()]
     chunks = [read_chunk(group, columns) for group in group_pieces(pieces)]
     rows = [row for chunk in chunks for row in chunk.frame.filter(chunk.good()).rows()]

@@ -1,9 +1,8 @@
-"""URLs, named data sets and databases."""
+"""URLs and named data sets."""
 
 import hashlib
 import io
 import json
-import sqlite3
 import tarfile
 from pathlib import Path
 
@@ -12,11 +11,8 @@ import pytest
 
 from headrace.core.errors import HeadraceError, InputError
 from headrace.core.secrets import conceal, identity, reveal
-from headrace.models import load
 from headrace.sources import web
 from headrace.sources.files import datasets
-from headrace.sources.sql import reading as sql
-from headrace.storage import Store
 from support import customers
 from support.servers import mock_server
 
@@ -131,60 +127,3 @@ def test_named_sets_download_once(learn, monkeypatch, tmp_path):
     assert learn("classify", "census1990", "offline", label="iSex")["rows_learned"] == 30
     first = Path("cache/headrace/20newsgroups.jsonl").read_text().split("\n")[0]
     assert json.loads(first) == {"id": "a/0", "group": "a", "text": "café post about train/a/0"}
-
-
-@pytest.fixture
-def insert():
-    database = sqlite3.connect("shop.db", isolation_level=None)
-    database.execute(
-        "CREATE TABLE orders (id INTEGER PRIMARY KEY, at TIMESTAMP, spend REAL, plan TEXT)"
-    )
-
-    def add(ids, at="2026-01-01 10:00:00", spend=None):
-        rows = [(n, at, spend or n % 7 * 1.5, "ab"[n % 2]) for n in ids]
-        database.executemany("INSERT INTO orders VALUES (?, ?, ?, ?)", rows)
-
-    return add
-
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"table": "orders"},
-        {"table": "orders", "cursor": "AT", "checkpoint_mb": 0.001},
-        {
-            "query": "SELECT at, spend, plan FROM orders WHERE at > '2020-01-01 00:00';",
-            "cursor": "at",
-        },
-    ],
-)
-def test_tied_and_late_rows_of_a_database_are_learned_once(classify, insert, monkeypatch, options):
-    monkeypatch.setattr(sql, "OVERLAP_ROWS", 30)
-    insert(range(100))
-    insert(range(110, 120), "2026-01-01 10:05:00")
-    assert classify("sqlite:///shop.db", **options)["rows_learned"] == 110
-    insert(range(120, 150), "2026-01-01 10:05:00")
-    insert([105], "2026-01-01 10:04:00")
-    assert classify("sqlite:///shop.db", **options)["rows_learned"] == 31
-    assert classify("sqlite:///shop.db", **options)["rows_learned"] == 0
-    insert(range(150, 170), "2026-01-01 10:06:00")
-    insert([170], "2026-01-01 10:06:00", "abcd")
-    result = classify("sqlite:///shop.db", **options)
-    assert (result["rows_total"], len(Store().rejects("model"))) == (161, 1)
-    blocks = load("model").predict_source("sqlite:///shop.db", table="orders")
-    assert sum(len(block) for block, _ in blocks) == 162
-
-
-def test_database_mistakes_are_named(classify, insert):
-    insert([1], None)
-    for options, message in (
-        ({}, "--table or --query"),
-        ({"table": "order"}, 'Did you mean "orders"'),
-        ({"query": "SELECT * FROM orders"}, "needs --cursor"),
-        ({"query": "SELECT nothing FROM"}, "syntax error"),
-        ({"table": "orders", "cursor": "at"}, 'have no "at"'),
-    ):
-        with pytest.raises(InputError, match=message):
-            classify("sqlite:///shop.db", **options)
-    with pytest.raises(InputError, match="no database file"):
-        classify("sqlite:///typo.db", table="orders")

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -15,6 +16,7 @@ from headrace.models import load
 from headrace.models.edits.model import EditsModel
 from headrace.models.kinds import KINDS
 from headrace.storage import Store, state_format, tables, writing
+from headrace.tasks import promote
 from support import write
 
 EDITS = generated_edits(2000)
@@ -74,7 +76,7 @@ def test_stored_files_are_private(learn):
 def test_a_commit_that_fails_midway_leaves_nothing(learn, monkeypatch):
     learn("edits", write("e.csv", EDITS[:1000]))
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(writing, "_settle_pending", lambda *_: 1 / 0)
+        patch.setattr(writing, "prune", lambda *_: 1 / 0)
         learn("edits", write("e.csv", EDITS))
     result = learn("edits", "e.csv")
     assert (result["version"], result["rows_learned"], result["rows_total"]) == (2, 1000, 2000)
@@ -108,10 +110,10 @@ def slices(monkeypatch):
     """The sizes of the slices learned. The fourth fails."""
     sizes, real = [], EditsModel.learn
 
-    def learn(self, batches, live):
-        sizes.append(batches.rows)
+    def learn(self, blocks, *others):
+        sizes.append(blocks.rows)
         assert len(sizes) != 4, "planted"
-        return real(self, batches, live)
+        return real(self, blocks, *others)
 
     monkeypatch.setattr(EditsModel, "learn", learn)
     return sizes
@@ -160,3 +162,40 @@ def test_two_sources_do_not_share_a_default_name_by_accident(learn):
     learn("edits", write("a/in/e.csv", EDITS[:500]).parent, None)
     with pytest.raises(InputError, match="--name edits-in"):
         learn("edits", write("b/in/e.csv", EDITS[500:]).parent, None)
+
+
+def test_a_default_name_follows_its_rows_and_no_others(learn):
+    learn("edits", write("x/data.csv", EDITS[:500]), None)
+    Path("x/data.csv").unlink()
+    with pytest.raises(InputError, match="--name edits-data"):
+        learn("edits", write("y/data.csv", EDITS[500:]), None)
+    assert learn("edits", write("z/data.csv", EDITS[:600].reverse()), None)["rows_total"] == 600
+    assert learn("edits", write("z/data.csv", EDITS[600:700]), None)["rows_total"] == 700
+
+
+def test_steps_out_of_order_store_nothing(tmp_path):
+    values = {"source": str(write("e.csv", EDITS)), "name": "model", "checkpoint_mb": 0.05}
+    run, steps = Run(KINDS["edits"].settings(**values), tmp_path, Store()), Steps()
+    new_rows = steps.download(run)
+    first = steps.train(run, steps.preprocess(run, new_rows, 0, None), None)
+    for mistake in (
+        lambda: steps.evaluate(run, first),
+        lambda: steps.preprocess(run, new_rows, 2, first),
+        lambda: steps.train(run, steps.preprocess(run, new_rows, 1, first), None),
+    ):
+        with pytest.raises(InputError, match="left out or repeated"):
+            mistake()
+    assert Store().names() == []
+
+
+def test_a_resumed_batch_that_is_held_and_promoted_is_learned_whole(learn, slices):
+    rows = generated_edits(4000)
+    learn("edits", write("e.csv", rows[:2000]))
+    write("e.csv", rows[2000:].with_columns(~pl.col("bot", "minor")), append=True)
+    with pytest.raises(AssertionError, match="planted"):
+        learn("edits", "e.csv", checkpoint_mb=0.02)
+    result = learn("edits", "e.csv", checkpoint_mb=0.02)
+    assert result["held"] and "Resumed" in result["notes"][0]
+    learn("edits", write("e.csv", generated_edits(4100)[4000:], append=True))
+    del slices[4:]
+    assert promote(Store(), "model", 2)["rows_total"] == 4100 and slices[4:] == [2000]

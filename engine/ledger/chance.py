@@ -38,8 +38,11 @@ class History:
         self.pairs += rows**2 / 2
 
 
-def mark_chance(matches: Array, evidence: Array, history: History) -> int:
-    """Mark those of one extent's rows that count although they match. Returns how many match so."""
+def mark_chance(matches: Array, evidence: Array, history: History, idle: int) -> int:
+    """Mark those of one extent's rows that count although they match. Returns how many match so.
+
+    A match among the first `idle` rows is no sign of an overlap.
+    """
     rows = len(matches)
     rate = (history.doubles + evidence[DOUBLES]) / (history.pairs + rows**2 / 2) * history.rows
 
@@ -51,7 +54,8 @@ def mark_chance(matches: Array, evidence: Array, history: History) -> int:
     rest = _beside_overlap(matches)
     if rest is None or is_beyond_chance(rest):
         rest = matches
-        if is_beyond_chance(matches) or _is_too_alike(rows, evidence, history):
+        is_overlap = is_beyond_chance(matches) or _is_too_alike(rows, evidence, history)
+        if is_overlap and matches[idle:].any():
             return 0
     count = int(np.count_nonzero(rest))
     rest[:] = BY_CHANCE

@@ -65,7 +65,7 @@ def _pack(entries: Array, bounds: Array, data: Array) -> Array:
         at = _put(data, at, len(own), 4)
         for field in range(_WIDTH):
             # A form is stored by how it differs from its key, which is often not at all.
-            values = own[:, field] ^ own[:, KEY] if field == FORM else own[:, field].copy()
+            values: Array = own[:, field] ^ own[:, KEY] if field == FORM else own[:, field].copy()
             base, width = values.min(), 0
             span = np.uint64(values.max() - base)
             while span:

@@ -39,6 +39,6 @@ def find_copies(
         origins.setdefault(own, set()).add(extent.origin)
     present = {entry["digest"] for entry in source.get("files", {}).values()} | {"table"}
     gone = [digest for digest in exports if digest not in present]
-    for digest in gone if source.get("mirrored") else gone[:-_REMEMBERED]:
-        del exports[digest]
+    for name in gone if source.get("mirrored") else gone[:-_REMEMBERED]:
+        del exports[name]
     return copies, exports

@@ -47,13 +47,14 @@ def _must_be_verbatim(key: Sequence[str], pieces: Sequence[Piece]) -> bool:
 
 
 def learned_names(encoder: Encoder) -> list[str]:
-    """The source's names for the cells that the model learns from, in the order of hashing."""
+    """The source's names for the cells that the model learns from, in the order of hashing: labels last."""
     sources = encoder.sources
     return [name for typed in _learned_columns(encoder) for name in sources[typed]]
 
 
 def _learned_columns(encoder: Encoder) -> list[str]:
-    return sorted(encoder.sources.keys() - set(encoder.unlearned_columns))
+    names = encoder.sources.keys() - set(encoder.unlearned_columns)
+    return sorted(names, key=lambda name: (name in encoder.label_columns, name))
 
 
 def columns_to_read(encoder: Encoder, identity: Identity) -> list[Column]:

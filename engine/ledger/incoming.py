@@ -63,6 +63,7 @@ class Incoming:
             self.sizes[share.extent] += share.rows
             self.digests[share.extent] += share.digest
         self.extent_starts: list[int] = np.cumsum([0, *self.sizes]).tolist()
+        self.has_ranks = any(each.width > RANK for each in filed)
         self.verdicts = self.new_marks()
 
     def new_marks(self) -> Array:
@@ -79,7 +80,7 @@ class Incoming:
     def in_range(self, span: KeyRange) -> Array:
         """The hashes, in the order of key and number."""
         sizes = [int(each.bounds[span.stop] - each.bounds[span.start]) for each in self.filed]
-        width = max((each.width for each in self.filed), default=RANK)
+        width = RANK + self.has_ranks
         found, at = np.empty((sum(sizes), width), np.int64), 0
         for each, start, size in zip(self.filed, self.starts, sizes, strict=False):
             if size:

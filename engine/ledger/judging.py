@@ -1,6 +1,6 @@
 """Gives each of a run's rows its verdict, and makes the ledger that follows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from uuid import uuid4
@@ -67,8 +67,11 @@ class Judge:
         self._hows = [how for how, _ in extents]
         self._matches = incoming.new_marks()
 
-    def judge(self, census: Census) -> Judgement:
-        """First as if equal rows overlapped, and again if some turn out to be equal by chance."""
+    def judge(self, census: Census, idle: Callable[[int], int]) -> Judgement:
+        """First as if equal rows overlapped, and again if some turn out to be equal by chance.
+
+        `idle` says, of an extent, how many of its first rows are no sign of an overlap.
+        """
         incoming, judgement = self._incoming, self._apply()
         history = History.of(Census() if self._mirror else census)
         by_chance, overlapping = {}, {}
@@ -76,7 +79,7 @@ class Judge:
             matches, evidence = self._matches[incoming.span(at)], judgement.evidence[at]
             matched = int(np.count_nonzero(matches))
             is_open = how in (rule.WHOLE, rule.APPENDED, rule.TAKEN)
-            if matched and is_open and (count := mark_chance(matches, evidence, history)):
+            if matched and is_open and (count := mark_chance(matches, evidence, history, idle(at))):
                 by_chance[at], matched = count, matched - count
             if matched:
                 overlapping[at] = matched

@@ -29,7 +29,7 @@ class NearPairs(NamedTuple):
 
 
 def find_near_pairs(
-    left: Side, came: Side, others: Array, n_unused: int, overlaps: bool
+    left: Side, came: Side, others: Array, features: range, n_unused: int, overlaps: bool
 ) -> NearPairs | None:
     """`others` are further rows of the table, which show how often rows are nearly equal anyway.
 
@@ -42,13 +42,15 @@ def find_near_pairs(
     groups = left.cells, came.cells, others
     could_pair = sum(len(cells) * (len(cells) - 1) / 2 for cells in groups)
     wholes = [_sum(cells, range(cells.shape[1])) for cells in groups]
-    equal = sum(map(_pairs_within, wholes))
     for band in _bands(left.cells.shape[1], n_unused):
+        # Rows that differ in every feature may share no more than their number and their label.
+        if not overlaps and band.start <= features.start and features.stop <= band.stop:
+            continue
         rests = [whole - _sum(cells, band) for whole, cells in zip(wholes, groups, strict=True)]
         pairs = _pair_off(rests[0], rests[1])
         if not (count := len(pairs)):
             continue
-        rate = (sum(map(_pairs_within, rests)) - equal + 0.5) / max(1, could_pair)
+        rate = (sum(map(_pairs_within, rests)) + 0.5) / max(1, could_pair)
         expected = rate * len(left.cells) * len(came.cells)
         # Chernoff's bound on a Poisson count.
         surprise = count * log(count / expected) - count + expected if count > expected else 0

@@ -9,7 +9,7 @@ from .entries import ASIDE, FORM, KEY, LEARNED, NO_FORM, ORIGIN, UNKNOWN_FORM
 # A row is a key, a form, its number in the run, and perhaps the rank of its cursor.
 ROW, RANK = 2, 3
 # Verdicts. A KNOWN row is a repeated one that stands for a row of the model.
-REPEATED, NEW, CHANGED, KNOWN = range(4)
+REPEATED, NEW, CHANGED, KNOWN = VERDICTS = range(4)
 # How an extent's rows came. See `Extent`; a COPY repeats a known export, and WAITING rows were held.
 WHOLE, APPENDED, WINDOW, TAKEN, COPY, WAITING = range(6)
 # An extent is its first row, how it came, and its origin.
@@ -92,9 +92,11 @@ def _judge_copies(
         evidence[extent, DOUBLES] += end - start == 2
         evidence[extent, SPREAD] += (end - start) ** 2 / (end - start + ever)
         ever, origin = ever + end - start, extents[extent, _SOURCE]
-    staying = min(learned, added) if mirror else learned
-    waiting = min(aside, added - staying) if mirror else aside - admitted
+    shown = added - admitted
+    staying = min(learned, shown) if mirror else learned
+    waiting = min(aside, shown - staying) if mirror else aside
     unmarked, passed, added = staying, staying + waiting if mirror else 0, 0
+    waiting = max(0, waiting - admitted)
     for each in range(first, last):
         row = rows[each, ROW]
         if verdicts[row] == NEW and passed > 0:

@@ -57,11 +57,12 @@ class FileFinder:
         rotated = [other for each in contents for other in self._rotated_from(each, stats)]
         contents = [*{each.file.label: each for each in rotated}.values(), *contents]
         contents = [content for content in contents if content.size or content.file.is_document]
-        in_use = {entry["digest"] for content in contents for entry in self._match(content)[1]}
+        # The logs whose old rows went to another file, so that what they hold now is a new one.
+        restarted = {rotated_from(c.file.label) for c in contents if self._match(c)[1]}
         # Of files that start alike, the shorter goes first, so that the longer can continue it.
         turn: dict[str, int] = {}
         for content in sorted(contents, key=lambda c: self._turn(c, turn)):
-            self._take(content, in_use)
+            self._take(content, content.file.label in restarted)
         for label, group in opened.items():
             self._stats.pop(label, None)
             if all(content.is_finished for content in group):
@@ -136,15 +137,14 @@ class FileFinder:
         self._matches[content] = len(candidates), best, found
         return best, found
 
-    def _take(self, content: Content, in_use: set[str]) -> None:
+    def _take(self, content: Content, is_restarted: bool) -> None:
         label, delivery = content.file.label, self._delivery
         old, (hasher, found) = self._old_entries.get(label), self._match(content)
         if found and old not in found and self._is_overtaken(found[-1], content):
             hasher, found = content.new_hasher(), []
-        is_rewritten = old is not None and old["digest"] not in in_use
         if found:
             origin = found[-1]["origin"]
-        elif old and is_rewritten and self._look.has_key:
+        elif old and self._look.has_key and not is_restarted:
             origin = old["origin"]
         else:
             origin = delivery.new_origin()
@@ -170,9 +170,15 @@ class FileFinder:
         entry = {"first": content.first, "length": length, "lines": lines, "origin": origin}
         entry |= {"digest": hasher.hexdigest(), "encoding": content.encoding}
         if length > taken or (content.file.is_document and not found):
-            names = {"continues": digest, "replaces": old["digest"] if old else ""}
-            how = "appended" if found else "whole"
-            delivery.end_extent(extent(how, digest=entry["digest"], **names))
+            delivery.end_extent(
+                extent(
+                    "appended" if found else "whole",
+                    digest=entry["digest"],
+                    continues=digest,
+                    replaces=old["digest"] if old else "",
+                    starts_alike=not found and content.first in self._by_first,
+                )
+            )
             self._delivered.add(entry["digest"])
         if length:
             self._entries[label] = entry
