@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from ..core.secrets import shown
 from ..models.kinds import KINDS
 from .learning import learn
 from .options import store_option
@@ -34,7 +35,7 @@ def demo(store: str | None) -> None:
         with path.open("ab") as file:
             rows.slice(half).write_csv(file, include_header=False)
         print_result(learn(KINDS[kind].settings.parse(values)), False)
-    where = f" --store {store}" if store else ""
+    where = f" --store {shown(store)}" if store else ""
     click.echo(
         f"\nNext:\n  headrace list{where}\n  headrace show demo-edits{where}\n"
         f"  headrace predict demo-edits {os.path.relpath(folder)}/edits.csv{where}\n"

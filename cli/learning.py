@@ -89,7 +89,7 @@ def run(names: tuple[str, ...], file: Path, store: str | None, as_json: bool) ->
                 raise InputError(project.problems[name])
             results.append(learn(project.pipelines[name].settings))
         except HeadraceError as error:
-            complain(error if name in project.problems else f"{name}: {error}")
+            complain(error, "" if name in project.problems else f"{name}: ")
             statuses.append(error.exit_status)
             continue
         if names and changes_model(results[-1]) and not results[-1]["held"]:

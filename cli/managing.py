@@ -5,7 +5,7 @@ import sys
 import click
 
 from ..core.errors import InputError
-from ..core.secrets import conceal, identity
+from ..core.secrets import shown
 from ..core.types import Json
 from .inspecting import open_store
 from .options import complete_model, json_option, store_option
@@ -85,7 +85,7 @@ def backup(target: str, store: str | None) -> None:
     from ..storage.upkeep import back_up
 
     back_up(open_store(store), target)
-    click.echo(f"Wrote {identity(conceal(target))}.")
+    click.echo(f"Wrote {shown(target)}.")
 
 
 @click.command(epilog="Example: headrace delete demo-edits --yes")

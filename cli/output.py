@@ -29,8 +29,10 @@ def warn(message: object) -> None:
     click.echo(cell_text(str(message)), err=True)
 
 
-def complain(error: object) -> None:
-    warn(f"Error: {error}")
+def complain(error: Exception, place: str = "") -> None:
+    warn(f"Error: {place}{error}")
+    for note in getattr(error, "__notes__", ()):
+        warn(note)
 
 
 @contextmanager

@@ -1,84 +1,179 @@
 """Keeps passwords and tokens in addresses out of everything that is shown or stored.
 
-An address travels in a concealed form, which refers to its secrets as ${NAME}. They are filled in
-from the environment only at the moment of connecting.
+An address travels in a concealed form. Its secrets are the user's variables, ${NAME}, or references
+to the vault, and are filled in only at the moment of connecting.
 """
 
 import os
 import re
+from collections.abc import Callable
 from hashlib import sha256
-from urllib.parse import unquote
-from uuid import uuid4
+from urllib.parse import quote, unquote
 
 from .errors import InputError
+from .urls import VARIABLE, Url, split_chain
+from .vault import REFERENCE, Holder, keep, look_up
 
-_REFERENCE = re.compile(r"\$\{(\w+)\}")
-# Greedy up to the last "@" before the path, as passwords often hold an unescaped one.
-_WEB_LOGIN = re.compile(r"(?<=://)(?P<user>[^/:@]*:)?(?P<secret>[^/]+)(?=@)")
-# A database password may hold an unescaped "/" too.
-_DATABASE_LOGIN = re.compile(r"(?<=://)(?P<user>[^/:@]*:)(?P<secret>[^?]+|[^@]+)(?=@)")
-_PARAMETER = re.compile(r"(?<=[?&;])(?P<user>[^=&;#]+=)?(?P<secret>[^&;#]+)")
+# A name, its value, and what follows a "#", which in a password is more of the value.
+_PARAMETER = re.compile(r"(?<=[?&;])([^=&;#]+=(?=[^&;]))?([^&;#]*)(#[^&;]*)?")
 # Parameters that say who is asking, and not what is asked for.
 _CREDENTIAL = re.compile(r"(?i)token|key|sig|secret|pass|pwd|auth|credential|expires|^x-")
-_OWN_REFERENCE = re.compile(r"\$\{HEADRACE_SECRET_([0-9a-f]+)_\w+\}")
+_PASSWORD = re.compile(r"(?i)pass|pwd")
+_STRAY_PERCENT = re.compile(r"%(?![0-9a-fA-F]{2})")
 
 
-def hide(secret: str, meaning: str = "0") -> str:
-    """A reference to the secret, which is put in this process's environment."""
-    if _REFERENCE.fullmatch(secret):
-        return secret
-    name = f"HEADRACE_SECRET_{meaning}_{uuid4().hex[:12]}"
-    os.environ[name] = reveal(secret)
-    return f"${{{name}}}"
+def hide(secret: str) -> str:
+    """A reference to the whole text, which is kept for as long as the result is."""
+    return Holder(secret) if VARIABLE.fullmatch(secret) else keep(secret)
 
 
 def conceal(address: str) -> str:
-    """Move the address's password and query values to this process's environment.
+    """The address with references for its password and query values, any of which may be a token.
 
-    Any query value may be a token, so all are treated as one.
+    They are kept for as long as the result is, and not for text that is made from it.
     """
-    if "://" not in address:
-        return address
+    held: list[Holder] = []
 
-    def refer(match: re.Match[str], is_credential: bool) -> str:
-        meaning = "0" if is_credential else sha256(match[0].encode()).hexdigest()[:8]
-        return (match["user"] or "") + hide(match["secret"], meaning)
+    def refer(secret: str, meaning: str = "0") -> str:
+        if not secret or VARIABLE.fullmatch(secret):
+            return secret
+        held.append(keep(secret, meaning))
+        return held[-1]
 
-    login = _WEB_LOGIN if address.lower().startswith(("http", "ftp")) else _DATABASE_LOGIN
-    base, mark, query = login.sub(lambda m: refer(m, True), address, count=1).partition("?")
-    return base + _PARAMETER.sub(
-        lambda m: refer(m, bool(_CREDENTIAL.search(m["user"] or ""))), mark + query
-    )
+    def parameter(match: re.Match[str]) -> str:
+        name, value, fragment = match.groups("")
+        if _CREDENTIAL.search(name):
+            return name + refer(value + fragment)
+        digest = sha256((name + value).encode(errors="surrogatepass")).hexdigest()
+        return name + refer(value, digest[:8]) + _PARAMETER.sub(parameter, fragment)
+
+    def concealed(url: Url) -> str:
+        if not url.start:
+            return url.rest
+        if url.login:
+            user, colon, password = url.login.partition(":")
+            # On the web, a login with no password is a token.
+            is_web = url.start.strip().lower().startswith(("http", "ftp"))
+            is_all_secret = is_web and (not colon or "@" in user)
+            login = refer(url.login) if is_all_secret else user + colon + refer(password)
+            url = url._replace(login=login)
+        path, mark, query = url.rest.partition("?")
+        return str(url._replace(rest=path + _PARAMETER.sub(parameter, mark + query)))
+
+    return Holder("".join(map(concealed, split_chain(address))))
 
 
 def identity(address: str) -> str:
     """What a concealed address points to. It holds across processes and changes of password."""
-    return _OWN_REFERENCE.sub(lambda m: "***" if m[1] == "0" else f"***{m[1]}", address)
+    return REFERENCE.sub(lambda m: "***" if m[1] == "0" else f"***{m[1]}", address)
+
+
+def shown(text: object) -> str:
+    """Anything that a user gave, as a message may quote it."""
+    return identity(conceal(str(text)))
 
 
 def refers_to_this_process(text: str) -> bool:
-    """Whether it holds a reference that only this process and its children can fill in."""
-    return bool(_OWN_REFERENCE.search(text))
+    """Whether it holds a reference that only this process can fill in."""
+    return bool(REFERENCE.search(text))
 
 
-def reveal(address: str) -> str:
-    """The address with each ${NAME} filled in from the environment."""
-
-    def look_up(match: re.Match[str]) -> str:
-        if match[1] not in os.environ:
-            raise InputError(
-                f"{identity(address)} needs the environment variable {match[1]}, which is not "
-                "set. Set it where the run starts."
-            )
-        return os.environ[match[1]]
-
-    return _REFERENCE.sub(look_up, address)
+def has_written_credentials(address: str) -> bool:
+    """Whether a password or a token parameter is written out, and not given as ${NAME}."""
+    return "0" in REFERENCE.findall(conceal(address))
 
 
-def scrub(text: str, address: str) -> str:
-    """A library's message with the secrets of a concealed address taken out."""
-    for name in _REFERENCE.findall(address):
-        secret = os.environ.get(name, "")
-        for spelling in {secret, unquote(secret)} - {""}:
-            text = re.sub(rf"(?<!\w){re.escape(spelling)}(?!\w)", "***", text)
+def unwrap(address: str, label: str | None = None) -> str:
+    """What a variable at the start stands for, which must be seen to know what the address is."""
+    start = VARIABLE.match(address)
+    return _value(start[0], label or address) + address[start.end() :] if start else address
+
+
+def as_written(address: str) -> str:
+    """The address as it was before it was concealed or hidden."""
+    return REFERENCE.sub(lambda reference: _value(reference[0], address), address)
+
+
+def reveal(address: str, decodes: bool = True) -> str:
+    """The address to connect to, with its login escaped.
+
+    `decodes` says whether a login that is written out has %40 for "@", as most libraries take it.
+    """
+    urls = split_chain(unwrap(as_written(address)))
+    if any(url.is_unclear for url in urls):
+        raise InputError(
+            f'Cannot tell which "@" ends the login of {shown(address)}. Give the password as '
+            '${NAME}, or write each "@" of the path as %40.'
+        )
+    return "".join(filled(url, address, decodes) for url in urls)
+
+
+def filled(url: Url, label: str, decodes: bool = True) -> str:
+    """The URL with each variable filled in as its place needs. `label` names it in an error."""
+
+    def fill(text: str, escape: Callable[[str], str] = str) -> str:
+        return VARIABLE.sub(lambda variable: escape(_value(variable[0], label)), text)
+
+    def login_part(text: str) -> str:
+        pieces = re.split(r"(\$\{\w+\})", text)  # every second one is a variable
+        return "".join(
+            fill(piece, _escape) if place % 2 else _escape(piece, keeps_escapes=decodes)
+            for place, piece in enumerate(pieces)
+        )
+
+    def parameter(match: re.Match[str]) -> str:
+        name, value, fragment = match.groups("")
+        if not name:  # a variable here holds whole parameters
+            return fill(match[0])
+        # A signature comes escaped, as copied from a URL. A password is as it is typed.
+        keeps_escapes = not _PASSWORD.search(name)
+        return fill(name) + fill(value + fragment, lambda text: _escape(text, keeps_escapes))
+
+    login = url.login
+    if login is not None and ":" in login:
+        login = ":".join(map(login_part, login.split(":", 1)))
+    elif login is not None:  # a variable here may hold "user:password"
+        login = login_part(login).replace("%3A", ":", 1)
+    path, mark, query = url.rest.partition("?")
+    return str(Url(url.start, login, fill(path) + _PARAMETER.sub(parameter, mark + query)))
+
+
+def scrub(text: str, *addresses: str | None) -> str:
+    """A library's message with the secrets of concealed addresses taken out."""
+    secrets, unread = set[str](), [address for address in addresses if address]
+    while unread:
+        for variable in VARIABLE.finditer(unread.pop()):
+            if (secret := _find(variable[0])) and secret not in secrets:
+                secrets.add(secret)
+                unread.append(conceal(secret))  # it may be a whole URL
+    plain = secrets | set(map(unquote, secrets))
+    spellings = plain | set(map(_escape, plain)) | {repr(secret)[1:-1] for secret in plain}
+    for spelling in sorted(spellings, key=len, reverse=True):
+        # A short one, such as the 3 of day=3, may be part of other words by chance.
+        edge = r"\w" if len(spelling) < 6 else r"(?!)"
+        text = re.sub(rf"(?<!{edge}){re.escape(spelling)}(?!{edge})", "***", text)
     return text
+
+
+def _escape(text: str, keeps_escapes: bool = False) -> str:
+    if keeps_escapes:
+        text = _STRAY_PERCENT.sub("%25", text)
+    return quote(text, "%" if keeps_escapes else "", errors="surrogateescape")
+
+
+def _find(variable: str) -> str | None:
+    return look_up(variable) if REFERENCE.fullmatch(variable) else os.environ.get(variable[2:-1])
+
+
+def _value(variable: str, address: str) -> str:
+    if (value := _find(variable)) is not None:
+        return value
+    if REFERENCE.fullmatch(variable):
+        raise InputError(
+            f"The secret of {shown(address)} was given to another process. Start the run again, or "
+            "write the secret as ${NAME}, and set NAME where the run starts."
+        )
+    raise InputError(
+        f"{shown(address)} needs the environment variable {variable[2:-1]}, which is not set. Set "
+        "it where the run starts."
+    )

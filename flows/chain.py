@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from pydantic import Field
 
@@ -18,7 +18,9 @@ from ..models.settings import Settings
 from ..storage.workspace import Workspace, locate_store
 from ..tasks.announcing import announce_failure
 from ..tasks.chain import STEPS
+from ..tasks.notifying import need_variables
 from .server.connection import connected
+from .server.lending import borrow
 
 with untracked():
     from prefect import Flow
@@ -41,6 +43,12 @@ class ChainFlow(Flow[..., Json]):
                 parameters = settings.model_dump(exclude_unset=True)
                 return super().__call__(**parameters, **prefect_options)
 
+    def with_options(self, **options: Any) -> ChainFlow:
+        """Prefect's copy is a plain flow, which would record passwords among its parameters."""
+        copy = super().with_options(**options)
+        copy.__class__ = ChainFlow
+        return cast(ChainFlow, copy)
+
 
 @contextmanager
 def _as_address(source: Any, workspace: Workspace) -> Iterator[Any]:
@@ -59,13 +67,17 @@ def chain_flow(kind_name: str) -> ChainFlow:
     kind = KINDS[kind_name]
 
     def learn(*values: Any, **named: Any) -> Json:
-        settings = kind.settings.parse(signature.bind(*values, **named).arguments)
+        parameters = signature.bind(*values, **named).arguments
+        _borrowed = borrow(parameters)
+        settings = kind.settings.parse(parameters)
         if SERVED in os.environ:
             kind.preload()
         try:
+            need_variables(settings.notify)
             return STEPS.run(settings)
         except Exception as error:
-            announce_failure(settings, str(error))
+            for note in announce_failure(settings, str(error)):
+                error.add_note(note)
             raise
 
     def on_crash(flow: Any, flow_run: Any, state: Any) -> None:

@@ -30,6 +30,7 @@ def deploy(project: Project, work_pool: str) -> list[str]:
             "There are no pipelines to deploy. Add a [pipelines.NAME] table to headrace.toml."
         )
     for each in deployments:
+        each.parameters |= project.pipelines[each.name].portable
         if refers_to_this_process(json.dumps(each.parameters)):
             raise InputError(
                 f'"{each.name}" has a password, token or notify URL written out, which would not reach '

@@ -1,12 +1,15 @@
 """The pipelines of headrace.toml."""
 
+import os
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..core.durations import seconds_in
 from ..core.errors import InputError, choices
+from ..core.secrets import as_written, has_written_credentials
 from ..core.types import Json
+from ..core.urls import VARIABLE
 from ..models.kinds import find_kind
 from ..models.settings import Settings
 from ..sources.addresses import anchored
@@ -23,6 +26,8 @@ class Pipeline:
     cron: str | None = None
     timezone: str | None = None
     after: str | None = None
+    # Settings as they were written with ${NAME}, for a worker to fill in from its own environment.
+    portable: Json = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,11 @@ def read_project(path: Path, store: str | None) -> Project:
     folder = str(path.parent.absolute())
     default = anchored(str(document.get("store", DEFAULT_STORE)), folder)
     project = Project(path, locate_store(store, default), {}, {})
-    shared = {"store": project.store, "notify": document.get("notify", [])}
+    named = store or os.environ.get("HEADRACE_STORE") or default
+    shared = {
+        "store": named if VARIABLE.match(named) else project.store,
+        "notify": document.get("notify", []),
+    }
     for name, table in tables.items():
         try:
             project.pipelines[name] = _pipeline(name, table, folder, shared)
@@ -103,4 +112,14 @@ def _pipeline(name: str, table: Json, folder: str, shared: Json) -> Pipeline:
         seconds = None if every is None else seconds_in(str(every))
     except ValueError as error:
         raise InputError(f'"{every}" will not do for every: {error.args[0]}.') from None
-    return Pipeline(name, settings, seconds, cron, timezone, after)
+    portable = _portable(settings, shared | values)
+    return Pipeline(name, settings, seconds, cron, timezone, after, portable)
+
+
+def _portable(settings: Settings, written: Json) -> Json:
+    notify = list(map(as_written, settings.notify))
+    are_safe = [VARIABLE.search(url) and not has_written_credentials(url) for url in notify]
+    portable: Json = {"notify": notify} if notify and all(are_safe) else {}
+    if VARIABLE.fullmatch(written.get("source", "")):
+        portable["source"] = written["source"]
+    return portable

@@ -13,6 +13,7 @@ import polars as pl
 
 from ..core.array import Array
 from ..core.errors import InputError
+from ..core.secrets import shown
 from ..core.threads import map_in_order, one_blas_thread
 from ..core.types import Json
 from ..sources.columns.arrays import as_text
@@ -152,7 +153,7 @@ class LoadedModel:
             for note in delivery.notes:
                 warnings.warn(note, stacklevel=2)
             if not pieces:
-                raise InputError(f"{Path(source).name} has no rows to predict.")
+                raise InputError(f"{Path(shown(source)).name} has no rows to predict.")
             groups = group_pieces(pieces, self._decimals)
             yield from map_in_order(partial(self._predict_group, explain), groups)
 

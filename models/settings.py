@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 from pydantic import Field, ValidationError, field_validator
 
 from ..core.errors import InputError, StoreError, choices, shorten
-from ..core.secrets import conceal, hide, identity, reveal
+from ..core.secrets import conceal, hide, identity, shown, unwrap
 from ..core.types import Json
 from ..sources.addresses import anchored, full_address, source_name
 from ..sources.options import SourceOptions
@@ -73,9 +73,7 @@ class Settings(SourceOptions):
     @field_validator("source")
     @classmethod
     def _without_secrets(cls, source: str) -> str:
-        # A source that is only a reference, ${NAME}, must be seen to know what it is.
-        source = reveal(source) if re.fullmatch(r"\$\{\w+\}", source) else source
-        return conceal(full_address(source))
+        return conceal(full_address(unwrap(source)))
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], place: str = "") -> Self:
@@ -95,7 +93,7 @@ class Settings(SourceOptions):
         elif error["type"] == "missing":
             problem = f'The setting "{key}" is required.'
         elif key:
-            given = shorten(identity(conceal(str(error["input"]))))
+            given = "***" if key == "notify" else shorten(shown(error["input"]))
             problem = f'"{given}" will not do for {key}: {reason[0].lower()}{reason[1:]}.'
         else:
             problem = reason

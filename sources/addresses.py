@@ -6,6 +6,7 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 from ..core.secrets import identity
+from ..core.urls import is_database
 
 type SourceType = Literal["files", "dataset", "http", "fsspec", "sql", "api", "stream"]
 
@@ -14,7 +15,6 @@ _WIKIMEDIA = re.compile(
     r"(?:[\w-]+\.)*(?:wik(?:ipedia|imedia|idata|tionary|ibooks|inews|iquote|isource|iversity"
     r"|ivoyage|ifunctions)|mediawiki)\.org"
 )
-_DATABASES = ("sqlite", "postgresql", "mysql", "mariadb", "mssql", "oracle", "duckdb", "snowflake")
 
 
 def is_wikimedia(address: str) -> bool:
@@ -35,7 +35,7 @@ def source_type(source: str) -> SourceType:
     if not found:
         return "dataset" if source in DATASETS and not os.path.exists(source) else "files"
     if scheme.lower() not in ("http", "https"):
-        return "sql" if scheme.partition("+")[0] in _DATABASES or "+" in scheme else "fsspec"
+        return "sql" if is_database(source) else "fsspec"
     path = rest.partition("?")[0]
     if path.endswith("/api.php"):
         return "api"

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Any
+from urllib.parse import unquote_to_bytes
 
 import requests
 import urllib3
@@ -12,6 +13,7 @@ from urllib3.util import Retry
 
 from ..core.errors import HeadraceError, InputError, SourceUnavailableError
 from ..core.secrets import identity, reveal
+from ..core.urls import split_url
 
 TIMEOUT = (10.0, 60.0)
 LONGEST_WAIT = 300.0
@@ -44,8 +46,15 @@ def new_session(contact: str | None = None) -> requests.Session:
 def get(session: requests.Session, address: str, **options: Any) -> Iterator[requests.Response]:
     """One streamed request. Failures, also while reading, name the address without its secrets."""
     shown = identity(address)
+    url = split_url(reveal(address))
+    if url.login:
+        # As bytes, since requests takes a password in a URL for Latin-1, and fails on any other.
+        user, _, password = url.login.partition(":")
+        options["auth"] = unquote_to_bytes(user), unquote_to_bytes(password)
     try:
-        with session.get(reveal(address), stream=True, **{"timeout": TIMEOUT, **options}) as reply:
+        with session.get(
+            url.start + url.rest, stream=True, **{"timeout": TIMEOUT, **options}
+        ) as reply:
             said = f"{shown} answered {reply.status_code} {reply.reason}"
             if reply.status_code in (429, 503):
                 raise BusyError(said, reply)

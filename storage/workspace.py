@@ -9,7 +9,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from ..core.errors import InputError
-from ..core.secrets import conceal, identity
+from ..core.secrets import conceal, identity, shown, unwrap
 
 DEFAULT_STORE = ".headrace/headrace.db"
 
@@ -20,12 +20,12 @@ def is_shared(location: str) -> bool:
 
 def locate_store(store: str | os.PathLike[str] | None, default: str = DEFAULT_STORE) -> str:
     """The store that is named, or else the default: an absolute path, or a concealed address."""
-    named = os.fspath(store or os.environ.get("HEADRACE_STORE") or default)
+    named = unwrap(os.fspath(store or os.environ.get("HEADRACE_STORE") or default))
     named = named.removeprefix("sqlite:///")
     if is_shared(named):
         if not named.startswith("postgres"):
             raise InputError(
-                f"The store {identity(conceal(named))} is neither a file nor PostgreSQL."
+                f"The store {shown(named)} is neither a file nor PostgreSQL."
             )
         return conceal(named)
     return str(Path(named).expanduser().resolve())

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ...core.errors import HeadraceError
-from ...core.secrets import conceal, identity
+from ...core.secrets import shown
 from ...core.telemetry import untracked
 from ...storage.workspace import Workspace
 from . import private as private_server
@@ -44,7 +44,7 @@ def own_server() -> Iterator[SyncPrefectClient]:
     context = SyncClientContext.get() or SyncClientContext()
     with context.client as client:
         if error := client.api_healthcheck():
-            url = identity(conceal(str(get_current_settings().api.url)))
+            url = shown(get_current_settings().api.url)
             raise HeadraceError(
                 f"Prefect is set up to use {url}, which does not answer ({type(error).__name__}). "
                 "Start that server, or unset PREFECT_API_URL."

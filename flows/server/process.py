@@ -11,6 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from ...core.environment import bare_environment
 from ...core.errors import HeadraceError, InputError
 from ...storage.workspace import Workspace
 
@@ -31,10 +32,6 @@ def secret_file(workspace: Workspace) -> Path:
             path.touch(mode=0o600)
             path.write_text(f"headrace:{secrets.token_hex(24)}")
     return path
-
-
-def environment_without_prefect() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
 
 
 class Server:
@@ -82,7 +79,8 @@ class Server:
             "PREFECT_SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD": str(7 * 86_400),
             "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": str(not is_private),
         }
-        return environment_without_prefect() | QUIET | settings
+        # The served one runs the user's automations, which may call out.
+        return bare_environment(with_proxies=not is_private) | QUIET | settings
 
     @property
     def is_running(self) -> bool:

@@ -11,7 +11,8 @@ from pathlib import Path
 from ...core.own_process import SERVED
 from ...storage.workspace import Workspace
 from ..pipelines import read_project
-from .process import QUIET, Server, announcing, environment_without_prefect, secret_file
+from .lending import LENDER, lending
+from .process import QUIET, Server, announcing, secret_file
 
 
 def serve(project_file: Path, store: str | None, port: int, say: Callable[[str], None]) -> None:
@@ -19,10 +20,10 @@ def serve(project_file: Path, store: str | None, port: int, say: Callable[[str],
     project = read_project(project_file, store)
     workspace = Workspace(project.store)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with announcing(workspace) as announcement:
+    with announcing(workspace) as announcement, lending() as lender:
         server = Server(workspace, port, is_private=False)
         try:
-            _point_prefect_at(server)
+            _point_runs_at(server, lender)
             from .supervisor import Supervisor
 
             server.wait_until_ready()
@@ -36,12 +37,12 @@ def serve(project_file: Path, store: str | None, port: int, say: Callable[[str],
             server.stop()
 
 
-def _point_prefect_at(server: Server) -> None:
+def _point_runs_at(server: Server, lender: str) -> None:
     """Through the environment, which each run's process inherits."""
-    kept = environment_without_prefect()
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
     os.environ.clear()
     os.environ.update(
-        kept | QUIET | {SERVED: "1"},
+        kept | QUIET | {SERVED: "1", LENDER: lender},
         PREFECT_HOME=str(server.home),
         PREFECT_API_URL=f"{server.address}/api",
         PREFECT_API_AUTH_STRING=server.secret,

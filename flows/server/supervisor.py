@@ -9,7 +9,8 @@ from prefect.exceptions import PrefectHTTPStatusError
 from prefect.runner import Runner
 
 from ...core.errors import HeadraceError, InputError
-from ..pipelines import Project, read_project
+from ...tasks.notifying import problems_with
+from ..pipelines import Pipeline, Project, read_project
 from ..schedules import set_aside_bad_schedules
 from .housekeeping import apply_project, crash_orphans, thin_late_runs
 from .process import Server
@@ -23,6 +24,9 @@ class Supervisor:
     ) -> None:
         self._server, self._file, self._store, self._say = server, project_file, store, say
         self._text = self._read_file()
+        # What is deployed, which keeps alive the secrets that its runs will borrow.
+        self._deployed: dict[str, Pipeline] = {}
+        self._project: Project | None = None
         # Pausing on the way out would look, next time, like the user's own pause.
         self._runner = Runner(
             pause_on_shutdown=False, query_seconds=_POLL_SECONDS, prefetch_seconds=0
@@ -60,7 +64,15 @@ class Supervisor:
         await set_aside_bad_schedules(project)
         for problem in project.problems.values():
             self._say(problem)
-        return await apply_project(client, self._runner, project)
+        for name, pipeline in project.pipelines.items():
+            for problem in problems_with(pipeline.settings.notify):
+                self._say(f"{self._file}: [pipelines.{name}]: {problem}")
+        before, self._deployed = self._deployed, self._deployed | project.pipelines
+        self._project = project
+        names = await apply_project(client, self._runner, project)
+        last_good = {name: before[name] for name in before.keys() & project.problems.keys()}
+        self._deployed = last_good | project.pipelines
+        return names
 
     def _read_file(self) -> bytes | None:
         return self._file.read_bytes() if self._file.is_file() else None

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from ...core.environment import bare_environment
 from ...core.errors import HeadraceError, InputError
 from ...core.threads import thread_count
 from .internals import jar_path
@@ -48,7 +49,7 @@ def local_h2o(folder: Path) -> Iterator[str]:
             stdout=log,
             stderr=log,
             cwd=folder,
-            env=os.environ | {"DO_NOT_TRACK": "1"},
+            env=bare_environment() | {"DO_NOT_TRACK": "1"},
         ) as process,
     ):
         deadline, announced = time.monotonic() + _START_SECONDS, folder / "address"

@@ -4,13 +4,15 @@ import json
 import re
 from hashlib import sha256
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import requests
 
 from ...core.errors import InputError, SourceUnavailableError
 from ...core.progress import report_progress
 from ...core.secrets import identity, reveal, scrub
+from ...core.types import Json
+from ...core.urls import split_chain
 from ..limits import MEBIBYTE, check_expansion
 from ..options import Format
 from ..web import get, new_session, persist
@@ -69,13 +71,31 @@ def _validators(reply: requests.Response) -> dict[str, str | None]:
     return found
 
 
+def _for_fsspec(address: str) -> tuple[str, Json]:
+    """fsspec does not decode a login, so one that needs escapes goes beside the URL."""
+    urls: list[str] = []
+    options: Json = {}
+    for url in split_chain(reveal(address, decodes=False)):
+        if url.login and not url.start.startswith("http"):
+            user, colon, password = map(unquote, url.login.partition(":"))
+            login = {"username": user, "password": password}
+            beside = {k: v for k, v in login.items() if re.search(r"[^\w.~@-]", v, re.ASCII)}
+            user, password = ("" if key in beside else login[key] for key in login)
+            url = url._replace(login=user + colon + password)
+            options |= {url.start.removesuffix("://"): beside} if beside else {}
+        urls.append(str(url))
+    return "".join(urls), options
+
+
 def fetch_with_fsspec(address: str, format: Format | None, cache: Path) -> list[File]:
     """A file, folder or glob at any address that fsspec knows, such as s3://bucket/exports/."""
     import fsspec
 
     shown = identity(address)
+    url, options = _for_fsspec(address)
     try:
-        system, path = fsspec.core.url_to_fs(reveal(address))
+        # A cached file system would keep its password and its connection for good.
+        system, path = fsspec.core.url_to_fs(url, skip_instance_cache=True, **options)
         system.invalidate_cache()
         is_glob = bool(re.search(r"[*?\[]", path))
         root = shown.partition("://")[0] + "://"
