@@ -10,11 +10,11 @@ from ..core.errors import HeadraceError, InputError, choices
 from ..core.types import Json
 from ..models.kinds import Kind
 from ..models.settings import Settings
-from .options import given, json_option, option_for, store_option
+from .options import LocalPath, given, json_option, option_for, store_option
 
 file_option = click.option(
     "--file",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=LocalPath(),
     default="headrace.toml",
     help="The project file.  [default: headrace.toml]",
 )

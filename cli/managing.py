@@ -1,11 +1,13 @@
 """The commands that change a stored model."""
 
+import os
 import sys
 
 import click
 
 from ..core.errors import InputError
-from ..core.secrets import shown
+from ..core.paths import explaining, need_writable_folder
+from ..core.secrets import shown, unwrap
 from ..core.types import Json
 from .inspecting import open_store
 from .options import complete_model, json_option, store_option
@@ -84,6 +86,9 @@ def backup(target: str, store: str | None) -> None:
     """Copy the store to a new file or an empty PostgreSQL database. Runs may go on meanwhile."""
     from ..storage.upkeep import back_up
 
+    if "://" not in (path := unwrap(target).removeprefix("sqlite:///")):
+        with explaining(f"write {path}", "name another file"):
+            need_writable_folder(os.path.dirname(os.path.abspath(os.path.expanduser(path))))
     back_up(open_store(store), target)
     click.echo(f"Wrote {shown(target)}.")
 

@@ -1,6 +1,7 @@
 """Flags, made from the fields of a settings model."""
 
 from contextlib import suppress
+from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
@@ -8,6 +9,7 @@ import click
 from pydantic.fields import FieldInfo
 
 from ..core.errors import HeadraceError
+from ..core.secrets import shown
 
 store_option = click.option(
     "--store",
@@ -15,6 +17,20 @@ store_option = click.option(
     help="The store: a file or a PostgreSQL URL. By default $HEADRACE_STORE, or .headrace/headrace.db.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+class LocalPath(click.Path):
+    """Refuses a URL, whose password would else end up in a file's name."""
+
+    def __init__(self, is_folder: bool = False) -> None:
+        super().__init__(
+            file_okay=not is_folder, dir_okay=is_folder, readable=False, path_type=Path
+        )
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if "://" in str(value):
+            self.fail(f"{shown(value)} is a URL. Name a {self.name} on this machine.", param, ctx)
+        return super().convert(value, param, ctx)
 
 
 def complete_model(context: click.Context, _: click.Parameter, typed: str) -> list[str]:

@@ -13,7 +13,7 @@ from ..core.types import Json
 from ..models.kinds import KINDS
 from ..sources.options import FeedOptions
 from .inspecting import version_option
-from .options import complete_model, given, option_for, store_option
+from .options import LocalPath, complete_model, given, option_for, store_option
 
 _READING = [
     option_for(name, field)
@@ -36,7 +36,7 @@ def _is_sentence(source: str) -> bool:
 @click.option(
     "--output",
     "-o",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=LocalPath(),
     help="A .csv, .jsonl or .parquet file. By default, CSV on standard output.",
 )
 @click.option("--explain", is_flag=True, help="Add the features that drove each prediction.")

@@ -5,14 +5,12 @@ from pathlib import Path
 import click
 
 from .inspecting import open_store, version_option
-from .options import complete_model, store_option
+from .options import LocalPath, complete_model, store_option
 
 
 @click.command(epilog="Example: headrace report demo-topics --output topics.html")
 @click.argument("name", required=False, shell_complete=complete_model)
-@click.option(
-    "--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="By default NAME.html."
-)
+@click.option("--output", "-o", type=LocalPath(), help="By default NAME.html.")
 @store_option
 def report(name: str | None, output: Path | None, store: str | None) -> None:
     """Write a model's report as one HTML file. With no name, an overview of all models."""
@@ -20,8 +18,8 @@ def report(name: str | None, output: Path | None, store: str | None) -> None:
     from ..reports.tables import written_whole
 
     opened, output = open_store(store), output or Path(f"{name or 'headrace'}.html")
-    page = model_page(opened, name) if name else overview_page(opened)
     with written_whole(output) as file:
+        page = model_page(opened, name) if name else overview_page(opened)
         file.write(page.encode())
     click.echo(f"Wrote {output}.")
 
@@ -31,7 +29,7 @@ def report(name: str | None, output: Path | None, store: str | None) -> None:
 @click.option(
     "--output",
     "-o",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=LocalPath(is_folder=True),
     help="A folder. By default NAME-vN.",
 )
 @version_option

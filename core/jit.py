@@ -1,6 +1,7 @@
 """How every Numba kernel is compiled. What leans on Numba's internals is here."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -11,7 +12,11 @@ from .array import Array
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile once, cache on disk and release the GIL."""
-    return cast(Function, njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiler = partial(njit, nogil=True, error_model="numpy")
+    try:
+        return cast(Function, compiler(cache=True)(function))
+    except RuntimeError:  # no folder takes a cache, as in a read-only container
+        return cast(Function, compiler()(function))
 
 
 def read_only(array: Array, dtype: type[np.generic] | None = None) -> Array:

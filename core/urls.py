@@ -15,7 +15,10 @@ _CHAIN = re.compile(r"(::)(?=[a-z][\w+]*://)")
 _PORT = r":(?:\d{1,5}|\$\{\w+\})"
 _ONE_HOST = rf"(?:\[[\w:.%]+\]|(?:[\w.%+-]|\$\{{\w+\}})+)(?:{_PORT})?"
 _HOST = re.compile(rf"(?:{_ONE_HOST}(?:,{_ONE_HOST})*|{_PORT})?(?=[/?#]|\Z)")
-_FULL_HOST = re.compile(rf"(?i)(?:localhost|\[.*\]|[\d.]{{7,}}|.*\$.*|.+\.[a-z]{{2,}})(?:{_PORT})?")
+# What a user's name and the start of a password are unlikely to look like.
+_FULL_HOST = re.compile(
+    r"(?i)(?:localhost|\[.*\]|[\d.]{7,}|.*\$\{\w+\}|.+\.[a-z]{2,})(?::(?:2[12]|8\d|\d{3,}|\$.*))?"
+)
 # What does not follow the "@" of a mail address or a version in a path.
 _ONLY_A_HOST = re.compile(rf"localhost|\[.*\]|\d+(?:\.\d+){{3}}|.*{_PORT}")
 _QUERY_VALUE = re.compile(r"(?s)(?P<path>/[^?]*)?\?[\w.%-]+=.*")
@@ -72,12 +75,14 @@ def _login_end(text: str, standard: int, of_database: bool) -> tuple[int, bool]:
     for rival in rivals:
         in_query = _QUERY_VALUE.fullmatch(text, end + 1 + len(hosts[end]), rival)
         has_path = text.startswith("/", rival + 1 + len(hosts[rival]))
-        if in_query and (in_query["path"] or not has_path):
-            continue
+        is_sure = bool(_ONLY_A_HOST.fullmatch(hosts[rival]))
         if of_database and not in_query:  # a database's name holds no "@"
             end, is_unclear = rival, False
         elif _FULL_HOST.fullmatch(hosts[end]):
             break
-        elif (is_sure := _ONLY_A_HOST.fullmatch(hosts[rival])) or has_path:
+        elif in_query:
+            if has_path and (is_sure or not in_query["path"] or _FULL_HOST.fullmatch(hosts[rival])):
+                end, is_unclear = rival, True
+        elif is_sure or has_path:
             end, is_unclear = rival, not is_sure
     return end, is_unclear

@@ -1,6 +1,5 @@
 """One run of one model: its turn at the store, and the point that it continues from."""
 
-import errno
 import os
 import pickle
 import time
@@ -11,9 +10,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import TYPE_CHECKING, Any
 
-from polars.exceptions import PolarsError
-
-from ..core.errors import InputError, StoreError
+from ..core.errors import InputError
 from ..core.secrets import identity
 from ..core.types import Json
 from ..core.workers import HERE, Workers
@@ -26,7 +23,6 @@ from ..sources.addresses import anchored, steady_name
 from ..sources.delivery import Delivery
 from ..storage import Store
 from ..storage.records import Head
-from ..storage.workspace import Workspace, locate_store
 from .segments import Segments
 
 if TYPE_CHECKING:
@@ -144,20 +140,9 @@ def out_of_order() -> InputError:
 def open_run(settings: Settings) -> Iterator[Run]:
     """Wait for the model's turn, and hold it until the block ends."""
     settings.need_extras()
-    try:
-        store = Store(settings.store)
-        with (
-            store.turn(settings.model_name) as scratch,
-            (run := Run(settings, scratch, store)).cluster,
-        ):
-            yield run
-    except (OSError, PolarsError) as error:
-        # Polars passes on the system's words, and not its number.
-        if not any(
-            os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        ):
-            raise
-        raise StoreError(
-            f"The disk that holds {Workspace(locate_store(settings.store)).root} is full. Nothing was "
-            "changed. Free some space, and run again."
-        ) from None
+    store = Store(settings.store)
+    with (
+        store.turn(settings.model_name) as scratch,
+        (run := Run(settings, scratch, store)).cluster,
+    ):
+        yield run

@@ -35,7 +35,7 @@ class ChainFlow(Flow[..., Json]):
         prefect_options = {k: options.pop(k) for k in ("return_state", "wait_for") if k in options}
         workspace = Workspace(locate_store(options.get("store")))
         # Parameters go to Prefect's database, so they hold neither rows nor secrets.
-        with _as_address(source, workspace) as address:
+        with workspace.explaining(), _as_address(source, workspace) as address:
             settings = kind.settings.parse(
                 options | ({} if source is None else {"source": address})
             )

@@ -15,7 +15,8 @@ def run_once(settings: Settings) -> Json:
     os.environ.update(QUIET)
     # The caller prints the result or the error. Logs still go to the server, for the UI.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    start_early(Workspace(locate_store(settings.store)))
+    with (workspace := Workspace(locate_store(settings.store))).explaining():
+        start_early(workspace)
     kind = KINDS[settings.kind]
     flow = getattr(import_module(".definitions", __package__), kind.flow)
     # While the server is still starting: the kind's libraries, and what Numba loads for any kernel.

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..core.durations import seconds_in
 from ..core.errors import InputError, choices
+from ..core.paths import exists, explaining
 from ..core.secrets import as_written, has_written_credentials
 from ..core.types import Json
 from ..core.urls import VARIABLE
@@ -50,7 +51,8 @@ class Project:
 def read_project(path: Path, store: str | None) -> Project:
     """A file that does not exist is a project with no pipelines."""
     try:
-        document = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
+        with explaining(f"read {path}", "name another --file"):
+            document = tomllib.loads(path.read_text("utf-8-sig")) if exists(path) else {}
     except (tomllib.TOMLDecodeError, UnicodeError, OSError) as error:
         raise InputError(f"{path}: {error}.") from None
     for key in document.keys() - _KEYS:

@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ import polars as pl
 
 from ..core.array import Array
 from ..core.errors import InputError
+from ..core.paths import explaining, temporary_folder
 from ..core.secrets import shown
 from ..core.threads import map_in_order, one_blas_thread
 from ..core.types import Json
@@ -147,8 +147,8 @@ class LoadedModel:
         wanted = type(settings).parse(
             settings.model_dump(exclude=set(FeedOptions.model_fields)) | given | {"source": source}
         )
-        with TemporaryDirectory(prefix="headrace-") as scratch:
-            delivery = download(wanted, Path(scratch))
+        with explaining(), temporary_folder() as scratch:
+            delivery = download(wanted, scratch)
             pieces = delivery.pieces
             for note in delivery.notes:
                 warnings.warn(note, stacklevel=2)

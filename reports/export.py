@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from ..core.errors import InputError
+from ..core.paths import explaining
 from ..core.types import Json
 from ..models import load
 from ..storage import Store
@@ -20,10 +20,8 @@ def export_model(store: Store, name: str, version: int | None, folder: Path | No
     loaded = load(name, store.location, version)
     exported = loaded.model.library_object()  # first, since it may be refused
     folder = folder or Path(f"{name}-v{loaded.info['version']}")
-    try:
+    with explaining(f"make {folder}", "choose another --output"):
         folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot make {folder}: {error.strerror}.") from None
     paths = [folder / "arrays.npz", folder / "metrics.csv"]
     with written_whole(paths[0]) as file:
         np.savez_compressed(file, allow_pickle=False, **loaded.arrays())

@@ -10,6 +10,7 @@ from typing import IO
 import polars as pl
 
 from ..core.errors import InputError
+from ..core.paths import exists, explaining
 
 # A spreadsheet takes text that starts like this for a formula, unless it is just a number.
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
@@ -19,7 +20,8 @@ _PLAIN_NUMBER = r"^[-+]?\d+(\.\d+)?$"
 def write_tables(blocks: Iterable[pl.DataFrame], output: Path | None) -> None:
     """With no file, CSV on standard output."""
     if output is None:
-        _write_csv(_alike(blocks), sys.stdout.buffer)
+        with explaining("write to standard output", "name a file with --output"):
+            _write_csv(_alike(blocks), sys.stdout.buffer)
         return
     if (write := _WRITERS.get(output.suffix.lower())) is None:
         raise InputError(f"Cannot tell the format of {output}. End it in {', '.join(_WRITERS)}.")
@@ -30,15 +32,18 @@ def write_tables(blocks: Iterable[pl.DataFrame], output: Path | None) -> None:
 @contextmanager
 def written_whole(output: Path) -> Iterator[IO[bytes]]:
     """A file that appears only once all of it is written."""
-    part = output.with_name(f".{output.name}.part")
-    try:
-        with part.open("wb") as file:
-            yield file
-        part.replace(output)
-    except OSError as error:
-        raise InputError(f"Cannot write {output}: {error.strerror or error}.") from None
-    finally:
-        part.unlink(missing_ok=True)
+    with explaining(f"write {output}", "choose another --output"):
+        if exists(output) and not output.is_file():  # a device or a pipe is not to be replaced
+            with output.open("wb") as file:
+                yield file
+            return
+        part = output.with_name(f".{output.name}.part")
+        try:
+            with part.open("wb") as file:
+                yield file
+            part.replace(output)
+        finally:
+            part.unlink(missing_ok=True)
 
 
 def _alike(blocks: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:

@@ -27,9 +27,10 @@ from ..core.extras import need_extra
 from ..core.secrets import identity, reveal, scrub
 from ..core.types import Json
 from .tables import REVISION, metadata
-from .workspace import Workspace, is_shared
+from .workspace import Workspace, is_shared, need_writable_store
 
 _BUSY_SECONDS = 120
+_REFUSALS = ("SQLITE_READONLY", "SQLITE_CANTOPEN")
 
 
 class Database:
@@ -78,6 +79,8 @@ class Database:
         try:
             yield
         except DBAPIError as error:
+            if getattr(error.orig, "sqlite_errorname", "").startswith(_REFUSALS):
+                need_writable_store(self.location)
             reason = scrub(str(error.orig).strip().partition("\n")[0], self.location)
             advice = (
                 "the address and the server"
@@ -110,7 +113,9 @@ class Database:
 
         if Path(self.location).is_dir():
             raise InputError(f"The store {self.location} is a folder. Name a file with --store.")
-        with FileLock(Workspace(self.location).folder("locks") / "schema"), self.lock("(schema)"):
+        workspace = Workspace(self.location)
+        lock = FileLock(workspace.folder("locks") / "schema")
+        with workspace.explaining(), lock, self.lock("(schema)"):
             if not self.is_shared:
                 Path(self.location).touch(mode=0o600)
             if (found := self._revision()) and found > REVISION:

@@ -50,7 +50,7 @@ def test_the_commands_run(learn, page):
 
 def test_the_project_file_is_valid():
     (code,) = [code for language, code in blocks("docs/operations.md") if language == "toml"]
-    project = read_project(write("headrace.toml", code.replace("${MAIL_PASSWORD}", "x")), None)
+    project = read_project(write("headrace.toml", code), None)
     asyncio.run(set_aside_bad_schedules(project))
     assert project.pipelines and not project.problems
 

@@ -198,7 +198,7 @@ def test_a_folder_that_cannot_be_read_stops_the_run(classify, monkeypatch, sourc
         return real(path)
 
     monkeypatch.setattr(os, "scandir", scandir)
-    with pytest.raises(InputError, match=r"locked/? cannot be read"):
+    with pytest.raises(InputError, match=r"Cannot read .*locked"):
         classify(source)
 
 

@@ -129,6 +129,8 @@ def test_cancelling_leaves_the_store_whole_and_no_scratch_files(project):
         run = project.start(parameters={"source": f"{address}/t.csv"})
         eventually(lambda: seen)
         assert list(scratch.iterdir())
+        environments = [Path(f"/proc/{pid}/environ") for pid in project.served.processes()]
+        assert not any(b"h00k" in path.read_bytes() for path in environments)
         project.served.api(f"flow_runs/{run}/set_state", {"state": {"type": "CANCELLING"}})
         eventually(lambda: project.state(run) == "CANCELLED")
     eventually(lambda: not list(scratch.iterdir()), 10)

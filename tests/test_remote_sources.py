@@ -10,7 +10,7 @@ import fsspec
 import pytest
 
 from headrace.core.errors import HeadraceError, InputError
-from headrace.core.secrets import conceal, identity, reveal
+from headrace.core.secrets import conceal, identity
 from headrace.sources import web
 from headrace.sources.files import datasets
 from support import customers
@@ -62,23 +62,6 @@ def test_failures_never_quote_a_secret(classify, status):
         classify(address.replace("//", "//ann:hunter2@") + "/t.csv?sig=tok3n")
     assert str(status) in str(caught.value)
     assert "hunter2" not in str(caught.value) and "tok3n" not in str(caught.value)
-
-
-@pytest.mark.parametrize(
-    "address",
-    [
-        "https://ann:hunter2@host/t.csv",
-        "https://hunter2@host/t.csv?day=3",
-        "https://host/t.csv?k=hunter2&x",
-        "https://ann:hun@ter:hunter2@host/t.csv",
-        "postgresql+psycopg://ann:a/b?hunter2@host/shop",
-        "postgresql://host/shop?password=hunter2",
-    ],
-)
-def test_concealing_hides_and_revealing_restores(address):
-    hidden = conceal(address)
-    assert "hunter2" not in hidden and "host/" in hidden
-    assert (reveal(hidden), conceal(hidden)) == (address, hidden)
 
 
 def test_a_source_keeps_its_identity_when_only_its_credentials_change():

@@ -98,7 +98,8 @@ from headrace.tasks import download
 @flow
 def mine():
     rows = pl.read_csv("edits.csv")
-    return [learn_edits(rows[:end], name="inner", store="other.db")["rows_learned"] for end in (100, 300)]
+    learn = learn_edits.with_options(retries=1)
+    return [learn(rows[:end], name="inner", store="other.db")["rows_learned"] for end in (100, 300)]
 
 print(mine(), before == (dict(os.environ), get_current_settings()))
 """

@@ -10,8 +10,8 @@ import socketserver
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from tempfile import TemporaryDirectory
 
+from ...core.paths import temporary_folder
 from ...core.types import Json
 from ...core.vault import REFERENCE, Holder, keep_as, look_up
 
@@ -31,7 +31,7 @@ class _Lender(socketserver.StreamRequestHandler):
 def lending() -> Iterator[str]:
     """Yields the socket's path, for LENDER. The store's folder may be too deep to hold one."""
     with (
-        TemporaryDirectory(prefix="headrace-") as folder,
+        temporary_folder() as folder,
         socketserver.UnixStreamServer(path := f"{folder}/lender", _Lender) as server,
     ):
         threading.Thread(target=server.serve_forever, args=[0.1], daemon=True).start()

@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from ...core.environment import bare_environment
 from ...core.errors import HeadraceError, InputError
+from ...core.paths import need_access
 from ...storage.workspace import Workspace
 
 QUIET = {
@@ -27,7 +28,7 @@ QUIET = {
 def secret_file(workspace: Workspace) -> Path:
     """The file that holds the API's "user:password", made on first use."""
     path = workspace.folder("prefect") / "secret"
-    with FileLock(workspace.folder("locks") / "secret"):
+    with workspace.explaining(), FileLock(workspace.folder("locks") / "secret"):
         if not path.exists() or not path.stat().st_size:
             path.touch(mode=0o600)
             path.write_text(f"headrace:{secrets.token_hex(24)}")
@@ -40,7 +41,10 @@ class Server:
     def __init__(self, workspace: Workspace, port: int = 0, is_private: bool = True) -> None:
         self.workspace = workspace
         self.home = workspace.folder("prefect")
-        self.secret = secret_file(workspace).read_text()
+        with workspace.explaining():
+            self.secret = secret_file(workspace).read_text()
+            # The server itself could complain only to its log.
+            need_access(self.home / "prefect.db", os.R_OK | os.W_OK)
         self._is_ready = False
         try:
             listener = socket.create_server(("127.0.0.1", port), backlog=512)

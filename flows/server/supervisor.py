@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from prefect.client.orchestration import PrefectClient, get_client
@@ -75,4 +76,6 @@ class Supervisor:
         return names
 
     def _read_file(self) -> bytes | None:
-        return self._file.read_bytes() if self._file.is_file() else None
+        with suppress(OSError):  # reading the project says what is wrong
+            return self._file.read_bytes()
+        return None

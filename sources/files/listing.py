@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ...core.errors import InputError, choices
+from ...core.paths import need_readable, refuse_closed_folder
 from ..addresses import steady_name
 from ..options import Format
 
@@ -66,6 +67,7 @@ def order_of(label: str) -> tuple[str, bool, int, str]:
 
 def list_files(source: str, format: Format | None) -> list[File]:
     path = os.path.abspath(os.path.expanduser(source))
+    need_readable(path)
     if os.path.isfile(path):
         return [File(steady_name(path), path, format == "documents")]
     if os.path.isdir(path):
@@ -102,7 +104,7 @@ def choose_files(files: Iterable[File], format: Format | None, picky: bool) -> l
 
 
 def _walk(folder: str) -> Iterator[str]:
-    for parent, folders, names in os.walk(folder, onerror=_refuse_unreadable):
+    for parent, folders, names in os.walk(folder, onerror=refuse_closed_folder):
         folders[:] = [name for name in folders if not name.startswith((".", "_"))]
         yield from (f"{parent}/{name}" for name in names)
 
@@ -117,12 +119,4 @@ def _check_readable(pattern: str) -> None:
                 try:
                     os.scandir(folder).close()
                 except OSError as error:
-                    _refuse_unreadable(error)
-
-
-def _refuse_unreadable(error: OSError) -> None:
-    if os.path.basename(error.filename) != "lost+found":
-        raise InputError(
-            f"The folder {error.filename} cannot be read ({error.strerror}), so its rows would be "
-            "missed. Check its permissions, or move it out of the source."
-        )
+                    refuse_closed_folder(error)
