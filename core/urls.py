@@ -21,6 +21,7 @@ _FULL_HOST = re.compile(
 )
 # What does not follow the "@" of a mail address or a version in a path.
 _ONLY_A_HOST = re.compile(rf"localhost|\[.*\]|\d+(?:\.\d+){{3}}|.*{_PORT}")
+_FILE_NAME = re.compile(r"(?i)\.([ct]sv|\w*jsonl?|parquet|xls\w?|txt|npy|gz|bz2|xz|zst|zip)$")
 _QUERY_VALUE = re.compile(r"(?s)(?P<path>/[^?]*)?\?[\w.%-]+=.*")
 
 
@@ -76,13 +77,15 @@ def _login_end(text: str, standard: int, of_database: bool) -> tuple[int, bool]:
         in_query = _QUERY_VALUE.fullmatch(text, end + 1 + len(hosts[end]), rival)
         has_path = text.startswith("/", rival + 1 + len(hosts[rival]))
         is_sure = bool(_ONLY_A_HOST.fullmatch(hosts[rival]))
+        is_full = bool(_FULL_HOST.fullmatch(hosts[rival]))
         if of_database and not in_query:  # a database's name holds no "@"
             end, is_unclear = rival, False
         elif _FULL_HOST.fullmatch(hosts[end]):
             break
         elif in_query:
-            if has_path and (is_sure or not in_query["path"] or _FULL_HOST.fullmatch(hosts[rival])):
+            # A query's value may end in a mail address, but seldom has a path after it.
+            if sum([has_path, is_sure or is_full, not in_query["path"]]) >= 2:
                 end, is_unclear = rival, True
-        elif is_sure or has_path:
+        elif is_sure or has_path or (is_full and not _FILE_NAME.search(hosts[rival])):
             end, is_unclear = rival, not is_sure
     return end, is_unclear

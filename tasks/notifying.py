@@ -66,8 +66,8 @@ def _service(written: str, label: str) -> tuple[NotifyBase, str]:
 
     logging.getLogger("apprise").setLevel(logging.CRITICAL)  # its warnings quote the URLs
     is_mail = written.lower().startswith("mailto")
-    # Other services have "@" in their paths, as in tgram://123:token/@channel.
-    url = filled(split_url(written, by_the_standard=not is_mail), label)
+    # Recipients are in the path, as in tgram://123:token/@channel, and must not be taken for hosts.
+    url = filled(split_url(written, not is_mail or split_url(written).is_unclear), label)
     is_allowed = bool(_IN_THE_CLEAR.search(url))
     service = apprise.Apprise.instantiate(
         _IN_THE_CLEAR.sub("", url).rstrip("?&") if is_allowed and not is_mail else url

@@ -58,6 +58,7 @@ def stored():
         "https://ann:{}@files.example.org:8443/a@2/t.csv?by=bob@example.org",
         "HTTP://ann@example.org:{}@[::1]:80/t.csv",
         "https://ann:{}@nas/t.csv",
+        "https://ann:{}@h2o.example.org",
         "ftp://ann:{}@10.0.0.1/in/*.csv",
         "smb://group;ann:{}@nas/share/t.csv",
         "zip://*.csv::sftp://ann:{}@nas:22/t.zip",
@@ -231,6 +232,11 @@ def test_a_password_goes_to_another_machine_in_the_clear_only_if_the_url_says_so
         assert received == [] and "s://, or add ?mode=insecure" in note
         notifying.send([form.format(host) + "&mode=insecure"], "title", "body")
         assert set(received) == {"pw"}
+
+
+def test_a_recipient_is_not_taken_for_the_mail_server():
+    service, _ = notifying._service("mailtos://ann:pw@mail/bob@example.org?from=a@example.org", "")
+    assert (service.smtp_host, service.password) == ("mail", "pw")
 
 
 def test_which_notify_urls_are_refused(monkeypatch):

@@ -1,8 +1,10 @@
 """Keeps the served Prefect database in step with the project, and with what is really running."""
 
+import json
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
+from uuid import UUID
 
 from filelock import FileLock, Timeout
 from prefect.client.orchestration import PrefectClient
@@ -11,6 +13,8 @@ from prefect.exceptions import ObjectNotFound
 from prefect.runner import Runner
 from prefect.states import Crashed
 
+from ...core.secrets import identity, refers_to_this_process
+from ...core.types import Json
 from ...models.kinds import KINDS
 from ...storage.workspace import Workspace
 from ..deployments import TAG, deployments_of, keep_pauses
@@ -36,12 +40,32 @@ async def apply_project(client: PrefectClient, runner: Runner, project: Project)
             keep_pauses(deployment, before)
             if not deployment.triggers:
                 await client.delete_resource_owned_automations(f"prefect.deployment.{before.id}")
-        await runner.aadd_deployment(deployment)
+        await _renew_secrets(
+            client, await runner.aadd_deployment(deployment), deployment.parameters
+        )
         names.append(f"{deployment.flow_name}/{deployment.name}")
     for stale in existing.values():
         if stale.name not in project.problems:
             await client.delete_deployment(stale.id)
     return names
+
+
+async def _renew_secrets(client: PrefectClient, deployment_id: UUID, parameters: Json) -> None:
+    """A run that waits may refer to the secrets of an earlier `serve`, or to a changed password."""
+    if not refers_to_this_process(json.dumps(parameters)):
+        return
+    waiting = {
+        "state": {"type": {"any_": ["SCHEDULED"]}},
+        "deployment_id": {"any_": [deployment_id]},
+    }
+    for run in await _runs(client, **waiting):
+        renewed = {
+            key: value
+            for key, value in parameters.items()
+            if identity(json.dumps(value)) == identity(json.dumps(run.parameters.get(key)))
+        }
+        with suppress(ObjectNotFound):
+            await client.update_flow_run(run.id, parameters=run.parameters | renewed)
 
 
 async def crash_orphans(client: PrefectClient, workspace: Workspace) -> None:
