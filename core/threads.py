@@ -64,7 +64,7 @@ def map_in_order[Item, Output](
     work: Callable[[Item], Output], items: Iterable[Item], threads: int | None = None
 ) -> Iterator[Output]:
     """Like `map` on threads, reading only as far ahead as there are threads."""
-    if thread_count() == 1:
+    if thread_count() == 1 or (isinstance(items, Sequence) and len(items) <= 1):
         yield from map(work, items)
         return
     threads = threads or thread_count()

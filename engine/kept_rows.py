@@ -20,11 +20,12 @@ from ..core.threads import map_in_order
 from ..models.encoders.base import Encoder
 from ..sources.columns.hashes import add_cells
 from .position import KeptIndex
-from .row_files import KEY, SERIAL, RowFile, count_rows, joined
+from .row_files import KEY, SERIAL, RowFile, count_rows, joined, read_frame, split, write_frame
 from .segments import Segment, Segments
 
 # Small segments are merged up to this size.
 _SEGMENT_BYTES = 4 << 20
+_MOST_REMEMBERED = 16
 # Once not all rows fit, the recent ones take this share of the cap.
 _RECENT_SHARE = 0.25
 _LEAST_OF_A_CLASS = 10
@@ -36,23 +37,38 @@ _COMPRESSION: dict[int, int] = {
 
 def stage_rows(segments: Segments, rows: pl.DataFrame) -> Segment:
     """The first page has what finds a row, and the second all else."""
-    finding = rows.select(name for name in (KEY, SERIAL) if name in rows.columns)
-    segment = segments.stage(map(_pack, [finding, rows.drop(finding.columns)]))
+    segment = segments.stage(
+        zstd.compress(_dense(part), options=_COMPRESSION) for part in split(rows, (KEY, SERIAL))
+    )
     return replace(segment, rows=rows.height, bytes=int(rows.estimated_size()))
 
 
-def read_rows(segments: Segments, segment: Segment, pages: Sequence[int] = (0, 1)) -> pl.DataFrame:
+def read_rows(segments: Segments, segment: Segment) -> pl.DataFrame:
+    # A run comes back to its small segments several times.
+    if (rows := segments.remembered.get(segment.id)) is None:
+        rows = _read_pages(segments, segment, [0, 1])
+        if segment.bytes <= _SEGMENT_BYTES and len(segments.remembered) < _MOST_REMEMBERED:
+            segments.remembered[segment.id] = rows
+    return rows
+
+
+def _read_keys(segments: Segments, segment: Segment) -> pl.DataFrame:
+    if segment.bytes > _SEGMENT_BYTES:
+        return _read_pages(segments, segment, [0])
+    return split(read_rows(segments, segment), (KEY, SERIAL))[0]
+
+
+def _read_pages(segments: Segments, segment: Segment, numbers: list[int]) -> pl.DataFrame:
     try:
-        parts = [pl.read_ipc(zstd.decompress(page)) for page in segments.read(segment, pages)]
+        parts = [read_frame(zstd.decompress(page)) for page in segments.read(segment, numbers)]
     except zstd.ZstdError as error:
         raise StoreError(f"Some stored rows are damaged ({error}). Restore a backup.") from None
-    return pl.DataFrame([column for part in parts for column in part.get_columns()])
+    return pl.DataFrame([column for part in parts for column in part])
 
 
-def _pack(rows: pl.DataFrame) -> bytes:
-    # In the oldest layout, text holds only these rows' cells, and none of its source's others.
-    rows.write_ipc(buffer := io.BytesIO(), compat_level=pl.CompatLevel.oldest())
-    return zstd.compress(buffer.getbuffer(), options=_COMPRESSION)
+def _dense(rows: pl.DataFrame) -> bytes:
+    write_frame(rows, buffer := io.BytesIO(), is_dense=True)
+    return buffer.getvalue()
 
 
 class KeptRows:
@@ -116,10 +132,10 @@ class KeptRows:
     def old_forms(self, leaving: Iterable[Array]) -> pl.DataFrame:
         """The kept rows among those that leave, which are given as keys and counts."""
         segments = (*self.index.recent, *self.index.sample)
-        keys = [read_rows(self.segments, segment, [0]) for segment in segments]
+        keys = [_read_keys(self.segments, segment) for segment in segments]
         if not keys:
             return pl.DataFrame()
-        known = pl.concat(keys).unique(SERIAL)
+        known = joined(keys).unique(SERIAL)
         found = joined(
             known.join(pl.DataFrame(some, [KEY, "count"], orient="row"), KEY) for some in leaving
         )
@@ -138,7 +154,7 @@ class KeptRows:
         is_old = pl.col(SERIAL).is_in(places[SERIAL].implode())
 
         def rewritten(segment: Segment) -> Segment | None:
-            own = read_rows(self.segments, segment, [0]).filter(is_old)
+            own = _read_keys(self.segments, segment).filter(is_old)
             if not own.height:
                 return segment
             theirs = new.join(own, SERIAL, "semi") if new.height else new
@@ -207,8 +223,7 @@ class KeptRows:
             is_picked |= ~classes.is_in(common.implode()).fill_null(True).to_numpy()
         picked = self._lowest(rows.filter(is_picked), rows.height, highest)
         # Copied, or they would hold on to their whole file.
-        picked.write_ipc(buffer := io.BytesIO(), compat_level=pl.CompatLevel.oldest())
-        return pl.read_ipc(buffer.getvalue())
+        return read_frame(_dense(picked))
 
     def with_fresh_sample(self) -> KeptRows:
         """From now on, the sample is only of the rows still to come."""
@@ -241,4 +256,4 @@ _NO_PLACES = pl.DataFrame(schema={KEY: pl.Int64, SERIAL: pl.Int64})
 
 def _numbered(rows: pl.DataFrame, index: KeptIndex) -> pl.DataFrame:
     serials = np.arange(index.next_serial, index.next_serial + rows.height)
-    return rows.with_columns(pl.Series(SERIAL, serials))
+    return pl.DataFrame([*split(rows, [SERIAL])[1], pl.Series(SERIAL, serials)])

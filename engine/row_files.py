@@ -1,8 +1,9 @@
 """Typed rows in a run's scratch folder, so that memory holds one file of them at a time."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 from uuid import uuid4
 
 import numpy as np
@@ -11,7 +12,7 @@ import pyarrow as pa
 
 # The columns that go with typed rows: their hashes, those of their unused cells, and once they are
 # kept, their serial numbers.
-KEY, FORM, UNUSED, SERIAL = "#key", "#form", "#unused", "#serial"
+KEY, FORM, UNUSED, SERIAL = _HASHES = "#key", "#form", "#unused", "#serial"
 
 
 @dataclass(frozen=True)
@@ -23,29 +24,57 @@ class RowFile:
     bytes: int
 
     def typed(self) -> pl.DataFrame:
-        return _read(self.path)
+        return read_frame(self.path)
 
     def hashes(self) -> pl.DataFrame:
-        return _read(f"{self.path}.hashes")
+        return read_frame(f"{self.path}.hashes")
 
     def read(self) -> pl.DataFrame:
-        return self.typed().hstack(self.hashes())
+        return pl.DataFrame([*self.typed(), *self.hashes()])
 
 
 def write_rows(rows: pl.DataFrame, folder: str | Path) -> RowFile:
-    path, typed = Path(folder, f"rows-{uuid4().hex}"), typed_only(rows)
-    typed.write_ipc(path)
-    rows.drop(typed.columns).write_ipc(f"{path}.hashes")
+    path = Path(folder, f"rows-{uuid4().hex}")
+    hashes, typed = split(rows, _HASHES)
+    write_frame(typed, path)
+    write_frame(hashes, f"{path}.hashes")
     return RowFile(str(path), rows.height, int(rows.estimated_size()))
 
 
+def write_frame(frame: pl.DataFrame, target: str | Path | BinaryIO, is_dense: bool = False) -> None:
+    """If `is_dense`, text holds only these rows' cells, and none of the others of its source."""
+    table = frame.to_arrow(
+        compat_level=pl.CompatLevel.oldest() if is_dense else pl.CompatLevel.newest()
+    )
+    with pa.ipc.new_file(str(target) if isinstance(target, Path) else target, table.schema) as file:
+        file.write_table(table)
+
+
+def read_frame(source: str | bytes) -> pl.DataFrame:
+    # Through Arrow, which maps a file and does not check our own text again.
+    opened = pa.memory_map(source) if isinstance(source, str) else pa.BufferReader(source)
+    return pl.DataFrame(pa.ipc.open_file(opened).read_all())
+
+
+def split(rows: pl.DataFrame, names: Container[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The columns of these names, and the others."""
+    columns = rows.get_columns()
+    return (
+        pl.DataFrame([column for column in columns if column.name in names]),
+        pl.DataFrame([column for column in columns if column.name not in names]),
+    )
+
+
 def typed_only(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.drop(KEY, FORM, UNUSED, SERIAL, strict=False)
+    return split(rows, _HASHES)[1]
 
 
 def joined(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
     filled = [frame for frame in frames if frame.height]
-    return pl.concat(filled, how="diagonal_relaxed") if filled else pl.DataFrame()
+    if len(filled) <= 1:
+        return filled[0] if filled else pl.DataFrame()
+    is_alike = all(frame.schema == filled[0].schema for frame in filled)
+    return pl.concat(filled, how="vertical" if is_alike else "diagonal_relaxed")
 
 
 def count_rows(files: Iterable[RowFile]) -> int:
@@ -62,8 +91,3 @@ def even_sample(files: Sequence[RowFile], size: int, seed: int) -> pl.DataFrame:
         found += [file.read()[own - start]] if len(own) else []
         start += file.rows
     return joined(found)[np.argsort(order)] if found else pl.DataFrame()
-
-
-def _read(path: str) -> pl.DataFrame:
-    # Through Arrow, which maps the file and does not check our own text again.
-    return pl.DataFrame(pa.ipc.open_file(pa.memory_map(path)).read_all())

@@ -7,6 +7,7 @@ from pathlib import Path
 from uuid import uuid4
 
 import numpy as np
+import polars as pl
 
 from ..storage import Store
 from ..storage.records import Head
@@ -28,6 +29,8 @@ class Segments:
         self._database, self._head = store.database, head
         self._folder = Path(scratch, "segments")
         self._folder.mkdir(exist_ok=True)
+        # For a reader to keep what it has made of a segment, by its id.
+        self.remembered: dict[str, pl.DataFrame] = {}
 
     def stage(self, pages: Iterable[bytes]) -> Segment:
         path, bounds = self._folder / uuid4().hex, [0]

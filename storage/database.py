@@ -68,6 +68,16 @@ class Database:
         with connection:
             yield
 
+    @contextmanager
+    def connected(self) -> Iterator[None]:
+        """Keeps connections open between a run's many small transactions, and no longer."""
+        usual, self._engine = self._engine, _engine(self.location, is_pooled=True)
+        try:
+            yield
+        finally:
+            self._engine.dispose()
+            self._engine = usual
+
     def compact(self) -> None:
         """Give deleted rows' space back, and leave no trace of them in a file."""
         if not self.is_shared:
@@ -133,10 +143,12 @@ class Database:
                 command.upgrade(config, "head")
 
 
-def _engine(location: str) -> Engine:
-    engine = partial(
-        create_engine, poolclass=NullPool, json_serializer=partial(json.dumps, allow_nan=False)
-    )
+def _engine(location: str, is_pooled: bool = False) -> Engine:
+    pool: Json = {"poolclass": NullPool}
+    if is_pooled:
+        # A server may drop a connection that stands idle while a model learns.
+        pool = {"max_overflow": -1, "pool_pre_ping": is_shared(location)}
+    engine = partial(create_engine, json_serializer=partial(json.dumps, allow_nan=False), **pool)
     if not is_shared(location):
         # The driver's own transactions leave out reads and schema changes, so we begin ours.
         options = {"timeout": _BUSY_SECONDS, "isolation_level": None}

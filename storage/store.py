@@ -33,7 +33,11 @@ class Store:
     @contextmanager
     def turn(self, model: str) -> Iterator[Path]:
         """Wait for the model's other runs, on any machine, and lend a scratch folder."""
-        with self.workspace.turn(model) as scratch, self.database.lock(model):
+        with (
+            self.workspace.turn(model) as scratch,
+            self.database.lock(model),
+            self.database.connected(),
+        ):
             yield scratch
 
     def names(self) -> list[str]:

@@ -56,6 +56,8 @@ def back_up(store: Store, target: str | Path) -> None:
     is_new_file = not is_shared(location)
     if is_new_file and Path(location).exists():
         raise InputError(f"{target} exists. Name a new file.")
+    # Opening a new store makes its working folder, which a backup has no use for.
+    is_spare = is_new_file and not Workspace(location).root.exists()
     try:
         _copy_rows(store.database, Store(location).database)
     except BaseException:
@@ -63,7 +65,7 @@ def back_up(store: Store, target: str | Path) -> None:
             Path(location).unlink(missing_ok=True)
         raise
     finally:
-        if is_new_file:
+        if is_spare:
             shutil.rmtree(Workspace(location).root, ignore_errors=True)
 
 

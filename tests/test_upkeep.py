@@ -84,7 +84,9 @@ def test_a_backup_is_a_store_and_delete_leaves_no_trace(learn):
     rows, options = rows_for("topics", 200)
     learn("topics", write("t.csv", rows), **options)
     learn("edits", write("e.csv", rows_for("edits", 99)[0]), "other")
+    theirs = write("copy.db.d/notes.txt", "Someone else's.")
     headrace("backup", "copy.db")
+    assert theirs.exists()
     assert "exists" in headrace("backup", "copy.db", status=2).stderr
     assert (
         Path("copy.db").stat().st_mode & 0o077 == 0 and b"courier" in Path("copy.db").read_bytes()

@@ -107,6 +107,8 @@ class Incoming:
         is_wanted = np.isin(np.arange(256), list(verdicts))
         starts = {each.file: start for each, start in zip(self.filed, self.starts, strict=False)}
 
+        jobs = list(self._files(within or slice(0, self.rows)))
+
         def chosen(job: tuple[RowFile, slice]) -> RowFile | None:
             file, own = job
             mask = is_wanted[self.verdicts[starts[file] :][own]]
@@ -116,7 +118,7 @@ class Incoming:
                 return file
             return write_rows(file.read()[own].filter(mask), self._folder)
 
-        return list(filter(None, map_in_order(chosen, self._files(within or slice(0, self.rows)))))
+        return list(filter(None, map_in_order(chosen, jobs)))
 
     def _files(self, within: slice) -> Iterator[tuple[RowFile, slice]]:
         for each, start in zip(self.filed, self.starts, strict=False):

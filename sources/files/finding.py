@@ -78,18 +78,11 @@ class FileFinder:
         return turn.setdefault(alike, len(turn)), content.size
 
     def _open(self, file: File) -> list[Content]:
-        try:
-            is_zip = ending(file.label) == "zip"
-            return [
-                open_content(
-                    each, self._options, self._old_entries.get(each.label, {}), self._delivery
-                )
-                for each in (
-                    unzip(file, self._options.format, self._delivery) if is_zip else [file]
-                )
-            ]
-        except PermissionError:
-            raise InputError(f"{file.label} may not be read. Check its permissions.") from None
+        is_zip = ending(file.label) == "zip"
+        return [
+            open_content(each, self._options, self._old_entries.get(each.label, {}), self._delivery)
+            for each in (unzip(file, self._options.format, self._delivery) if is_zip else [file])
+        ]
 
     def _rotated_from(self, content: Content, listed: Json) -> Iterator[Content]:
         """The files outside the source that hold what this log has had since the last run."""
