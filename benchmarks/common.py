@@ -74,16 +74,11 @@ def chain(kind, source, store, **options):
     return Steps().run(KINDS[kind].settings.parse(values))
 
 
-def load_ahead(kind):
-    for module in KINDS[kind].heavy_imports:
-        import_module(module)
-
-
 def chain_in_process(kind, source, store, **options):
     """The seconds of the five steps, and the peak gigabytes of a process that runs only them."""
     spent, peak = peak_memory(
         f"import sys; sys.path.append({str(ROOT)!r}); from benchmarks.common import *;"
-        f"load_ahead({kind!r});"
+        f"KINDS[{kind!r}].preload();"
         f"print(sum(chain({kind!r}, {str(source)!r}, {str(store)!r}, **{options!r})['seconds'].values()))"
     )
     return float(spent), peak

@@ -3,7 +3,6 @@
 from functools import partial
 from math import ceil
 
-from ..core.types import Json
 from ..models.kinds import find_kind
 from ..sources.delivery import Delivery, Look
 from ..sources.download import download as look_at_source
@@ -17,24 +16,25 @@ from .run import Run
 def download(run: Run) -> NewRows:
     with run.timing("download"):
         refuse_second_source(run, stored_position(run.position))
-        run.delivery = delivery = look(run, mirror=run.settings.mirror)
+        run.delivery = delivery = look(run, usual_look(run, mirror=run.settings.mirror))
         megabytes = sum(piece.size for piece in delivery.pieces) / 1e6
         # A fit on all the rows cannot be resumed, so it has no use for slices.
         slices = 1 if run.settings.refits else max(1, ceil(megabytes / run.settings.checkpoint_mb))
     return NewRows(min(slices, max(1, len(delivery.pieces))), _few(delivery.notes))
 
 
-def look(
-    run: Run, mirror: bool = False, everything: bool = False, past: Json | None = None
-) -> Delivery:
-    """`past` takes the place of the stored position's own account of the source."""
+def usual_look(run: Run, mirror: bool = False, everything: bool = False) -> Look:
     position, settings = stored_position(run.position), run.settings
     has_own_keys = not find_kind(settings.kind).model.encoder_class.has_fixed_columns
     has_key = bool(settings.id or (position.identity and position.identity.key) or has_own_keys)
+    return Look(position.source, has_key, everything, mirror)
+
+
+def look(run: Run, asked: Look) -> Delivery:
     return look_at_source(
-        settings,
+        run.settings,
         run.new_folder("download"),
-        Look(position.source if past is None else past, has_key, everything, mirror),
+        asked,
         run.store.workspace.folder("downloads") / str(run.head.id),
         partial(Inbox, run.store, run.head),
     )

@@ -14,14 +14,14 @@ from ..models.blocks import Blocks
 from ..models.encoders.base import Encoder
 from ..models.kinds import find_kind
 from ..models.settings import Settings
-from .row_files import RowFile
+from .row_files import RowFile, write_frame
 
 
 def encode_rows(
     files: Sequence[RowFile], settings: Settings, schema: Json, folder: Path, workers: Workers
 ) -> Blocks:
     blocks = Blocks(str(folder), tuple(file.rows for file in files))
-    jobs = [(file, blocks.path(number)) for number, file in enumerate(files)]
+    jobs = [(file, blocks.path(at), blocks.typed_path(at)) for at, file in enumerate(files)]
     for done, _ in enumerate(workers.map_small(_BlockWriter(settings, schema).encode, jobs), 1):
         report_progress("Encoding", done, len(jobs))
     return blocks
@@ -39,18 +39,23 @@ class _BlockWriter:
     def _encoder(self) -> Encoder:
         return find_kind(self._settings.kind).model.encoder_class(self._settings, self._schema)
 
-    def encode(self, job: tuple[RowFile, Path]) -> None:
-        file, path = job
+    def encode(self, job: tuple[RowFile, Path, Path]) -> None:
+        file, path, typed_path = job
         block, side = self._encoder.encode(rows := file.typed(), training=True)
         if side is not None:
             _write(side, path.with_suffix(".side"))
-        if block is not rows:
-            _write(block, path)
-        elif not path.is_symlink():
-            path.symlink_to(file.path)
+        same = {column.name for column in block if block is rows or _is_among(column, rows)}
+        if same and not typed_path.is_symlink():
+            typed_path.symlink_to(file.path)
+        nulls = pl.repeat(None, block.height, eager=True)
+        _write(pl.DataFrame([nulls.alias(c.name) if c.name in same else c for c in block]), path)
+
+
+def _is_among(column: pl.Series, rows: pl.DataFrame) -> bool:
+    return column.name in rows.columns and column.equals(rows[column.name], check_dtypes=True)
 
 
 def _write(frame: pl.DataFrame, path: Path) -> None:
     """As a new file, since a job may run twice."""
-    frame.write_ipc(unfinished := path.with_name(f"unfinished-{uuid4().hex}"))
+    write_frame(frame, unfinished := path.with_name(f"unfinished-{uuid4().hex}"))
     unfinished.replace(path)

@@ -1,8 +1,10 @@
 """Fills a ledger from a position of format 1, with just the rows that it proves were taken."""
 
 import json
+import os
 from collections.abc import Sequence
 from compression import zstd
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ from ..core.types import Json
 from ..models.blocks import Blocks
 from ..models.encoders.base import Encoder
 from ..sources.addresses import source_type
-from ..sources.delivery import Delivery, Piece
+from ..sources.delivery import Delivery, Look
 from ..sources.download import deliver_pages
 from ..storage.format_1 import batch_files, id_hashes
 from ..storage.inbox import Inbox
@@ -43,17 +45,12 @@ class _Era(NamedTuple):
     aside: int | None
 
 
-def fill_ledger(
-    run: Run, encoder: Encoder, start: Position, notes: list[str], newer: Sequence[Piece] = ()
-) -> Position:
-    """Rows that were held or skipped get the origin of their version, negated.
-
-    `newer` rows show the source's columns, if it has none of the old ones.
-    """
+def fill_ledger(run: Run, encoder: Encoder, start: Position, notes: list[str]) -> Position:
+    """Rows that were held or skipped get the origin of their version, negated."""
     assert start.format_1 is not None
     eras, total = _eras(run, start.format_1), run.live_facts["rows_total"]
     delivery, extents = _look_back(run, eras)
-    pieces = delivery.pieces or newer
+    pieces = delivery.pieces or run.delivery.pieces
     key = tuple((run.live_facts["settings"]["id"] and run.settings.id) or ())
     identity = Identity(key, bool(key), bool(key))
     if pieces and not key:
@@ -80,17 +77,10 @@ def fill_ledger(
     forms = pl.concat([pl.Series(FORM, [], pl.Int64), *(f.hashes()[FORM] for f in files)])
     counts = forms.unique_counts()
     census = Census(max(total, found), len(counts), int((counts == 2).sum()))
-    kept = KeptRows(run.segments, KeptIndex(), encoder)
     if found >= total:
-        index = kept.added(files, found).index
-    elif run.settings.refits:
-        versions = learned_versions(run.store, run.head, run.live_facts["version"])
-        rows = unhashed([b for v in versions for b in stored_blocks(run, v)], identity, run.scratch)
-        index = kept.added(rows, total).index
+        index = KeptRows(run.segments, KeptIndex(), encoder).added(files, found).index
     else:
-        assert run.snapshot.sample is not None
-        encoded = (stage_rows(run.segments, run.snapshot.sample),)
-        index = KeptIndex(is_complete=False, next_serial=total, encoded=encoded)
+        index = _stored_rows(run, encoder, start, identity)
     if found < total:
         known = (
             "only by their ids" if key else "no more, and would learn them again if they came back"
@@ -111,6 +101,24 @@ def fill_ledger(
         census=census,
         kept=index,
     )
+
+
+def without_source(run: Run, encoder: Encoder, start: Position) -> Position:
+    """Enough of a position to learn a held batch from. The next run still fills its ledger."""
+    kept = _stored_rows(run, encoder, start, Identity())
+    return replace(start, census=Census(run.live_facts["rows_total"]), kept=kept)
+
+
+def _stored_rows(run: Run, encoder: Encoder, start: Position, identity: Identity) -> KeptIndex:
+    """What the store itself has of the model's rows: for H2O all, and else an encoded sample."""
+    total, sample = run.live_facts["rows_total"], run.snapshot.sample
+    if run.settings.refits:
+        learned = learned_versions(run.store, run.head, run.live_facts["version"])
+        having = [v for v in learned if run.store.version(run.head.name, v)["rows_learned"]]
+        rows = unhashed([b for v in having for b in stored_blocks(run, v)], identity, run.scratch)
+        return KeptRows(run.segments, KeptIndex(), encoder).added(rows, total).index
+    encoded = start.kept.encoded if sample is None else (stage_rows(run.segments, sample),)
+    return KeptIndex(is_complete=False, next_serial=total, encoded=encoded)
 
 
 def _eras(run: Run, last: Json) -> list[_Era]:
@@ -158,14 +166,17 @@ def _look_back_at_files(
         for label, entry in era.position.get("files", {}).items():
             era_of.setdefault(entry["digest"], era)
             entries[f"{number} {label}"] = entry | {"origin": 0}
-    delivery = look(run, everything=True, past=past | {"files": entries})
+    # Earlier runs may have been given other files, which may be there still.
+    others = tuple(filter(os.path.isfile, past["files"]))
+    has_key = bool(run.live_facts["settings"]["id"])
+    delivery = look(run, Look(past | {"files": entries}, has_key, everything=True, also=others))
     extents: list[tuple[_Era | None, int]] = []
     for extent in delivery.extents:
         own = era_of.get(extent.digest) if extent.how == "taken" else None
         extents.append((own, -own.aside if own and own.aside else extent.origin))
-    if not run.live_facts["settings"]["id"]:
+    if not has_key:
         found = {extent.digest for extent in delivery.extents if extent.how == "taken"}
-        for extent in delivery.extents:
+        for extent in run.delivery.extents:
             if extent.how == "whole" and extent.replaces and extent.replaces not in found:
                 raise InputError(
                     f"{extent.label} was rewritten after an earlier release learned from it, and "

@@ -4,7 +4,6 @@ It has them all up to a cap, and past that the recent ones. An even sample lies 
 small run reads little.
 """
 
-import io
 from collections.abc import Iterable, Iterator, Sequence
 from compression import zstd
 from dataclasses import replace
@@ -20,7 +19,17 @@ from ..core.threads import map_in_order
 from ..models.encoders.base import Encoder
 from ..sources.columns.hashes import add_cells
 from .position import KeptIndex
-from .row_files import KEY, SERIAL, RowFile, count_rows, joined, read_frame, split, write_frame
+from .row_files import (
+    KEY,
+    SERIAL,
+    RowFile,
+    copied,
+    count_rows,
+    dense_bytes,
+    joined,
+    read_frame,
+    split,
+)
 from .segments import Segment, Segments
 
 # Small segments are merged up to this size.
@@ -38,7 +47,8 @@ _COMPRESSION: dict[int, int] = {
 def stage_rows(segments: Segments, rows: pl.DataFrame) -> Segment:
     """The first page has what finds a row, and the second all else."""
     segment = segments.stage(
-        zstd.compress(_dense(part), options=_COMPRESSION) for part in split(rows, (KEY, SERIAL))
+        zstd.compress(dense_bytes(part), options=_COMPRESSION)
+        for part in split(rows, (KEY, SERIAL))
     )
     return replace(segment, rows=rows.height, bytes=int(rows.estimated_size()))
 
@@ -64,11 +74,6 @@ def _read_pages(segments: Segments, segment: Segment, numbers: list[int]) -> pl.
     except zstd.ZstdError as error:
         raise StoreError(f"Some stored rows are damaged ({error}). Restore a backup.") from None
     return pl.DataFrame([column for part in parts for column in part])
-
-
-def _dense(rows: pl.DataFrame) -> bytes:
-    write_frame(rows, buffer := io.BytesIO(), is_dense=True)
-    return buffer.getvalue()
 
 
 class KeptRows:
@@ -195,6 +200,7 @@ class KeptRows:
             rows = _numbered(files[at].read(), replace(index, next_serial=firsts[at]))
             room = inf if is_complete else self._cap * _RECENT_SHARE - later_bytes[at + 1]
             last = rows.tail(int(np.clip(room / files[at].bytes, 0, 1) * rows.height))
+            last = last if last.height else pl.DataFrame()
             is_large = last.estimated_size() > _SEGMENT_BYTES / 2
             return self._picks(rows, highest), stage_rows(self.segments, last) if is_large else last
 
@@ -221,9 +227,7 @@ class KeptRows:
             counts = pl.concat([classes.filter(is_picked), *so_far]).value_counts(name="count")
             common = counts.filter(pl.col("count") >= _LEAST_OF_A_CLASS)[stratum]
             is_picked |= ~classes.is_in(common.implode()).fill_null(True).to_numpy()
-        picked = self._lowest(rows.filter(is_picked), rows.height, highest)
-        # Copied, or they would hold on to their whole file.
-        return read_frame(_dense(picked))
+        return copied(self._lowest(rows.filter(is_picked), rows.height, highest))
 
     def with_fresh_sample(self) -> KeptRows:
         """From now on, the sample is only of the rows still to come."""

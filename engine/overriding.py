@@ -9,7 +9,7 @@ from ..models.kinds import find_kind
 from ..storage import Store, lineage
 from ..storage.records import Head, RowCounts
 from .evaluating import evaluate
-from .format_1 import fill_ledger
+from .format_1 import without_source
 from .handles import Candidate
 from .position import stored_position
 from .run import Run
@@ -73,11 +73,11 @@ def _learn_streak(store: Store, wanted: Json, streak: list[int], scratch: Path) 
     note = f"Promoted by hand: it learned the rows held in version {', '.join(map(str, streak))}."
     candidate = Candidate(accepted=wanted["held"]["cause"], includes=tuple(streak), notes=(note,))
     with run.cluster:
-        start, notes = stored_position(run.position), list[str]()
+        start = stored_position(run.position)
         if start.format_1 and run.live:
-            start = fill_ledger(run, run.live.encoder, start, notes)
+            start = without_source(run, run.live.encoder, start)
         candidate = learn_waiting(run, candidate, start)
         evaluation = evaluate(run, candidate)
     # The rows were counted by the runs that brought them.
-    run.plan = replace(run.plan, counts=RowCounts(), notes=notes + run.plan.notes)
+    run.plan = replace(run.plan, counts=RowCounts())
     return commit(run, evaluation)

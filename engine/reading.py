@@ -12,7 +12,7 @@ from ..storage.records import RowCounts
 from .ambiguity import EditFinder, refuse_reused_keys, two_values_for_one_id
 from .decisions import copy_notes, decision_notes
 from .default_name import address_of, refuse_unrelated_source
-from .downloading import look
+from .downloading import look, usual_look
 from .format_1 import fill_ledger
 from .kept_rows import read_rows
 from .ledger import rule
@@ -94,7 +94,7 @@ def _with_identity(
 ) -> Position:
     """The position, with a ledger that knows rows as this run will."""
     if start.format_1:
-        start = fill_ledger(run, encoder, start, notes, delivery.pieces)
+        start = fill_ledger(run, encoder, start, notes)
     if start.identity and wanted_identity(start.identity, run.settings) != start.identity:
         start = with_identity(run, encoder, start)
     if start.identity is None and delivery.pieces:
@@ -173,7 +173,8 @@ class _Reading:
         run = self._run
         if self._delivery.is_everything or source_type(run.settings.source) in ("api", "stream"):
             return self
-        reading = _Reading(run, self._encoder, self._start, look(run, everything=True), False)
+        delivery = look(run, usual_look(run, everything=True))
+        reading = _Reading(run, self._encoder, self._start, delivery, is_strict=False)
         if self.mended.versions:
             reading._judge(self.mended)
         return reading

@@ -1,5 +1,6 @@
 """Typed rows in a run's scratch folder, so that memory holds one file of them at a time."""
 
+import io
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,6 +51,16 @@ def write_frame(frame: pl.DataFrame, target: str | Path | BinaryIO, is_dense: bo
         file.write_table(table)
 
 
+def dense_bytes(frame: pl.DataFrame) -> bytes:
+    write_frame(frame, buffer := io.BytesIO(), is_dense=True)
+    return buffer.getvalue()
+
+
+def copied(rows: pl.DataFrame) -> pl.DataFrame:
+    """A few rows that no longer hold on to the whole file that they were picked from."""
+    return read_frame(dense_bytes(rows))
+
+
 def read_frame(source: str | bytes) -> pl.DataFrame:
     # Through Arrow, which maps a file and does not check our own text again.
     opened = pa.memory_map(source) if isinstance(source, str) else pa.BufferReader(source)
@@ -88,6 +99,6 @@ def even_sample(files: Sequence[RowFile], size: int, seed: int) -> pl.DataFrame:
     order, found, start = np.argsort(picks), [], 0
     for file in files:
         own = picks[order][slice(*np.searchsorted(picks[order], [start, start + file.rows]))]
-        found += [file.read()[own - start]] if len(own) else []
+        found += [copied(file.read()[own - start])] if len(own) else []
         start += file.rows
     return joined(found)[np.argsort(order)] if found else pl.DataFrame()

@@ -16,7 +16,11 @@ _ROUND_BYTES = 32 << 20
 
 @dataclass(frozen=True)
 class Blocks:
-    """Arrow files named 0, 1, 2 and so on in a folder, and the rows in each."""
+    """Arrow files named 0, 1, 2 and so on in a folder, and the rows in each.
+
+    A column that encoding left as it was is not written twice. It has the type Null, and lies in
+    the file of typed rows to which the block's `typed_path` links.
+    """
 
     folder: str
     sizes: tuple[int, ...]
@@ -29,6 +33,12 @@ class Blocks:
 
     def path(self, number: int) -> Path:
         return Path(self.folder, str(number))
+
+    def typed_path(self, number: int) -> Path:
+        return self.path(number).with_suffix(".typed")
+
+    def _paths(self, number: int) -> list[Path]:
+        return [path for path in (self.path(number), self.typed_path(number)) if path.exists()]
 
     def parts(self, most: int) -> list[Blocks]:
         """Runs of blocks with about as many bytes each. None is empty."""
@@ -45,13 +55,22 @@ class Blocks:
 
     def _bytes(self) -> Array:
         return np.array(
-            [size and self.path(at).stat().st_size for at, size in enumerate(self.sizes)]
+            [
+                size and sum(path.stat().st_size for path in self._paths(at))
+                for at, size in enumerate(self.sizes)
+            ]
         )
 
     def read(self, number: int, columns: list[str] | None = None) -> pl.DataFrame:
         # Through Arrow, which maps the file and does not check our own text again.
-        table = pa.ipc.open_file(pa.memory_map(str(self.path(number)))).read_all()
-        return pl.DataFrame(table if columns is None else table.select(columns))
+        own, *typed = (
+            pa.ipc.open_file(pa.memory_map(str(path))).read_all() for path in self._paths(number)
+        )
+        tables = {
+            name: typed[0] if typed and own[name].type == pa.null() else own
+            for name in (own.column_names if columns is None else columns)
+        }
+        return pl.DataFrame(pa.table({name: table[name] for name, table in tables.items()}))
 
     def with_sides(self) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
         for number in np.flatnonzero(self.sizes).tolist():

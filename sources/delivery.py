@@ -81,6 +81,8 @@ class Look:
     everything: bool = False
     # Like `everything`, unless the source is just as it was when last mirrored.
     mirror: bool = False
+    # Files to look at besides the source's own.
+    also: tuple[str, ...] = ()
 
 
 class Delivery:

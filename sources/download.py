@@ -35,7 +35,10 @@ def download(
     elif kind in ("api", "stream"):
         _deliver_feed(options, look, open_inbox, delivery)
     elif look:
-        FileFinder(look, options, delivery).deliver(_local_files(options, cache or scratch))
+        files = _local_files(options, cache or scratch)
+        labels, are_documents = {file.label for file in files}, any(f.is_document for f in files)
+        others = [File(path, path, are_documents) for path in look.also if path not in labels]
+        FileFinder(look, options, delivery).deliver([*others, *files])
     else:
         for file in _local_files(options, scratch):
             FileFinder(Look({}), options, delivery).deliver([file])

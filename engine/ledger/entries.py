@@ -50,10 +50,10 @@ def _put(data: Array, at: int, value: int, width: int) -> int:
 
 @kernel
 def _get(data: Array, at: int, width: int) -> int:
-    value = 0
+    value = np.int64(0)
     for byte in range(width):
         value |= np.int64(data[np.uint64(at + byte)]) << 8 * byte
-    return value
+    return int(value)
 
 
 @kernel

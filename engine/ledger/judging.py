@@ -97,14 +97,21 @@ class Judge:
     def _apply(self) -> Judgement:
         incoming, path = self._incoming, Path(self._folder, f"leaving-{uuid4().hex}")
         totals, evidence = np.zeros(rule.TOTALS, np.int64), np.zeros((len(self._hows), 3))
-        conflicts = []
+        conflicts, is_marked = [], self._matches.any()
+        incoming.verdicts[:] = 0
 
         def in_range(span: KeyRange) -> tuple[int, list[tuple[int, bytes]], tuple[Array, ...]]:
             rows = incoming.in_range(span)
             keys = None if self._mirror else np.ascontiguousarray(rows[:, KEY])
             found = np.zeros_like(evidence), np.zeros_like(totals), np.full(2, -1)
             given = rows, self._ledger.entries(span, keys), self._extents, self._mirror
-            entries, leaving = rule.apply_rule(*given, incoming.verdicts, self._matches, *found)
+            verdicts, numbers = np.zeros(len(rows), np.uint8), rows[:, rule.ROW]
+            matches = self._matches[numbers] if is_marked else np.zeros_like(verdicts)
+            entries, leaving = rule.apply_rule(*given, verdicts, matches, *found)
+            # The rows lie all over the run's arrays, so only what is not 0 there is written.
+            for own, whole in ((verdicts, incoming.verdicts), (matches, self._matches)):
+                places = np.flatnonzero(own)
+                whole[numbers[places]] = own[places]
             return len(entries), list(pack_pages(entries)), (leaving, *found)
 
         def changes() -> Iterator[tuple[int, list[tuple[int, bytes]]]]:

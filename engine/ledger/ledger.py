@@ -24,7 +24,7 @@ from .entries import (
 # Keys fall into buckets by their top bits.
 BUCKET_BITS = 10
 BUCKETS = 1 << BUCKET_BITS
-_ROWS_PER_RANGE = 200_000
+_ROWS_PER_RANGE = 100_000
 _PAGES_AT_ONCE = 500
 
 

@@ -9,7 +9,7 @@ from .entries import ASIDE, FORM, KEY, LEARNED, NO_FORM, ORIGIN, UNKNOWN_FORM
 # A row is a key, a form, its number in the run, and perhaps the rank of its cursor.
 ROW, RANK = 2, 3
 # Verdicts. A KNOWN row is a repeated one that stands for a row of the model.
-REPEATED, NEW, CHANGED, KNOWN = VERDICTS = range(4)
+NEW, REPEATED, CHANGED, KNOWN = VERDICTS = range(4)
 # How an extent's rows came. See `Extent`; a COPY repeats a known export, and WAITING rows were held.
 WHOLE, APPENDED, WINDOW, TAKEN, COPY, WAITING = range(6)
 # An extent is its first row, how it came, and its origin.
@@ -76,8 +76,7 @@ def _judge_copies(
         goes_on = how in (APPENDED, TAKEN) and counted > 0 and origin == extents[extent, _SOURCE]
         unmet = 0 if goes_on else counted
         match = min(unmet, SEVERAL_ROWS)
-        for each in range(start, end):
-            row = rows[each, ROW]
+        for row in range(start, end):
             if how == WAITING:
                 is_new = admitted < aside
                 admitted += is_new
@@ -97,8 +96,7 @@ def _judge_copies(
     waiting = min(aside, shown - staying) if mirror else aside
     unmarked, passed, added = staying, staying + waiting if mirror else 0, 0
     waiting = max(0, waiting - admitted)
-    for each in range(first, last):
-        row = rows[each, ROW]
+    for row in range(first, last):
         if verdicts[row] == NEW and passed > 0:
             verdicts[row], passed = REPEATED, passed - 1
         if verdicts[row] == NEW:
@@ -240,7 +238,7 @@ def _judge_key(
         is_changed = True
     after, shown, is_waiting = _learned_form(entries, own, end), -1, False
     for each in range(first, last):
-        verdicts[rows[each, ROW]] = REPEATED
+        verdicts[each] = REPEATED
         shown = each if after != NO_FORM and rows[each, FORM] == after else shown
         is_waiting |= _is_aside(entries, own, end, rows[each, FORM])
     if mirror and shown < 0 and not is_waiting:
@@ -252,7 +250,7 @@ def _judge_key(
             end = _replace(entries, own, own, rows[latest, KEY], after, origin)
     if shown >= 0:
         verdict = KNOWN if after == before else NEW if before == NO_FORM else CHANGED
-        verdicts[rows[shown, ROW]] = verdict
+        verdicts[shown] = verdict
     return end, is_changed
 
 
@@ -269,6 +267,8 @@ def apply_rule(
     conflict: Array,
 ) -> tuple[Array, Array]:
     """`rows` are in the order of key and number. `extents` end with one that starts past them.
+
+    `verdicts` and `matches` have a place for each of `rows`.
 
     Returns the entries of each key that changed, and how many of its old rows must leave the model.
     """
@@ -301,7 +301,7 @@ def apply_rule(
         for at in range(own, end):
             has += entries[at, LEARNED]
         for at in range(first, last):
-            verdict = verdicts[rows[at, ROW]]
+            verdict = verdicts[at]
             totals[N_NEW] += verdict == NEW
             totals[N_KNOWN] += verdict == KNOWN
             replaced += verdict == CHANGED
