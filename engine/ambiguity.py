@@ -128,6 +128,8 @@ class EditFinder:
         if set(differing) <= set(self._identity.unused):
             flags = " ".join(f"--ignore {_quoted(name)}" for name in differing[:8])
             ways.append(f"If they are the same rows, pass {flags}.")
+            both = " ".join(f"--id {_quoted(name)}" for name in [*keys[:1], *differing[:8]])
+            ways += [f"If they are new rows, pass {both}."] if keys else []
         ways.append("If the source always has every row that the model should, pass --mirror.")
         return InputError(
             f"{label} has {pairs.rows:,} row{'s' * (pairs.rows != 1)} that equal"

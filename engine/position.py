@@ -41,6 +41,14 @@ class Export(NamedTuple):
     origin: int
 
 
+class Edges(NamedTuple):
+    """The keys of an export's first and last few rows, and how many rows it has."""
+
+    head: tuple[int, ...]
+    tail: tuple[int, ...]
+    rows: int
+
+
 @dataclass(frozen=True)
 class KeptIndex:
     """Where the kept rows are. Each has a serial number, from which its random draw follows."""
@@ -68,6 +76,8 @@ class Position:
     census: Census = Census()
     # By the digest of a file's bytes.
     exports: dict[str, Export] = field(default_factory=dict)
+    # Of the latest exports.
+    edges: tuple[Edges, ...] = ()
     kept: KeptIndex = KeptIndex()
     # Rows whose old form is still in the model, as it could not be taken out.
     stale_rows: int = 0

@@ -16,6 +16,8 @@ from .downloading import look, usual_look
 from .format_1 import fill_ledger
 from .kept_rows import read_rows
 from .ledger import rule
+from .ledger.chance import History, Signs
+from .ledger.edges import edges_before, shared_stretches
 from .ledger.exports import find_copies
 from .ledger.identity import all_cells, record_identity
 from .ledger.incoming import Filed, Incoming, file_rows
@@ -118,9 +120,11 @@ class _Reading:
         self.copies, exports = find_copies(
             start.exports, delivery.extents, self.incoming, delivery.position
         )
-        self._before = replace(
-            start, source=delivery.position, address=address_of(run), exports=exports
-        )
+        self._is_mirror = run.settings.mirror and delivery.is_everything
+        moved = replace(start, source=delivery.position, address=address_of(run), exports=exports)
+        edges = edges_before(start.edges, self.incoming, len(delivery.extents))
+        # A table that is read again as it was leaves the position as it was.
+        self._before = replace(moved, edges=tuple(dict.fromkeys(edges)))
         self._judge(Mended())
 
     def _judge(self, mended: Mended) -> None:
@@ -133,10 +137,9 @@ class _Reading:
             filed = [*self.spooled.incoming.filed, *self._offered_again(len(extents))]
             extents.append((rule.WAITING, 0))
             self.incoming = Incoming(filed, len(extents), run.scratch)
-        mirror = run.settings.mirror and delivery.is_everything
         ledger = Ledger(run.segments, self._start.ledger)
-        judge = Judge(ledger, self.incoming, extents, run.scratch, mirror)
-        self.judgement = judge.judge(self._start.census, self._idle_rows)
+        judge = Judge(ledger, self.incoming, extents, run.scratch, self._is_mirror)
+        self.judgement = judge.judge(self._start.census, self._signs)
         # An edit's own id is never ambiguous: a feed may well send an edit twice.
         if (conflict := self.judgement.conflict) and self._identity.key:
             places = (self._spooler.place_of(row, delivery, self.incoming) for row in conflict)
@@ -150,6 +153,14 @@ class _Reading:
             ranks = np.zeros(rows.height, np.int64) if self.incoming.has_ranks else None
             filed.append(file_rows(rows, np.full(rows.height, extent), self._run.scratch, ranks))
         return filed
+
+    def _signs(self, extent: int, history: History) -> Signs:
+        incoming, is_afresh = self.incoming, self._is_mirror
+        edges = edges_before(() if is_afresh else self._start.edges, incoming, extent)
+        known = np.count_nonzero(incoming.verdicts[incoming.span(extent)] != rule.NEW)
+        has_all = bool(self._delivery.extents[extent].replaces and known >= history.rows)
+        shared = list(shared_stretches(edges, incoming, extent))
+        return Signs(shared, self._idle_rows(extent), has_all and not is_afresh)
 
     def _idle_rows(self, extent: int) -> int:
         """Days may all begin with the same quiet hours, whose rows differ only in unused cells."""

@@ -31,6 +31,7 @@ def with_rows_aside(
     if behind.format_1 and ahead.format_1:
         return ahead
     behind = replace(behind, source=ahead.source, address=ahead.address, exports=ahead.exports)
+    behind = replace(behind, edges=ahead.edges)
     if behind.format_1:
         return replace(behind, skipped=ahead)
     if behind.identity != ahead.identity:

@@ -123,15 +123,33 @@ def test_rows_that_are_equal_by_chance_all_count(learn, questions):
     assert learn("pca", write("all.csv", more))["rows_total"] == 2100
 
 
+@pytest.mark.parametrize("questions", [2, 5])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_window_rolls_over_rows_that_all_recur(learn, questions, order):
+    rows = answers(4000, 0, questions)
+    for stop in range(1000, 5000, 1000):
+        window = rows[max(0, stop - 1700) : stop][::order]
+        assert learn("pca", write("t.csv", window))["rows_total"] == stop
+
+
+def test_shops_that_mostly_sell_nothing_are_new_each_day(learn):
+    for day in range(4):
+        sales = np.random.default_rng(day).poisson([0.3, 0.1], (300, 2))
+        rows = pl.DataFrame(sales).with_columns(
+            shop=pl.format("s{}", pl.row_index()), day=pl.date(2026, 1, 1 + day)
+        )
+        assert learn("pca", write("t.csv", rows))["rows_total"] == 300 * (day + 1)
+
+
 @pytest.mark.parametrize("is_shuffled", [False, True])
 def test_a_real_table_with_equal_rows(learn, is_shuffled):
     wines = pl.read_csv(real_data("wine-quality-white.csv.gz"), infer_schema_length=None)
     wines = wines.sample(fraction=1, shuffle=is_shuffled, seed=0)
     for start in range(0, len(wines), 1000):
         result = learn("pca", write("parts.csv", wines[start : start + 1000]), "parts")
-        assert result["rows_total"] == pytest.approx(min(len(wines), start + 1000), abs=3)
+        assert result["rows_total"] == min(len(wines), start + 1000)
         result = learn("pca", write("window.csv", wines[max(0, start - 700) : start + 1000]))
-        assert result["rows_total"] == pytest.approx(min(len(wines), start + 1000), abs=6)
+        assert result["rows_total"] == min(len(wines), start + 1000)
 
 
 def test_a_first_row_that_ends_in_a_space_is_known_again(classify):

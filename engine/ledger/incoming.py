@@ -91,12 +91,15 @@ class Incoming:
                 at += size
         return _sorted(found, span.lowest, (span.highest - span.lowest).bit_length())
 
+    def keys(self, within: slice) -> Iterator[Array]:
+        """In the order of the rows, a file at a time."""
+        return (file.hashes()[row_files.KEY].to_numpy()[own] for file, own in self._files(within))
+
     def has_keys(self, keys: Array, within: slice | None = None) -> Array:
         """Which of these keys some row has, of all or of those numbered so."""
         order = np.argsort(keys)
         ordered, found = keys[order], np.zeros(len(keys), bool)
-        for file, own in self._files(within or slice(0, self.rows)) if len(keys) else ():
-            theirs = np.sort(file.hashes()[row_files.KEY].to_numpy()[own])
+        for theirs in map(np.sort, self.keys(within or slice(0, self.rows))) if len(keys) else ():
             at = np.searchsorted(ordered, theirs).clip(max=len(keys) - 1)
             found[at[ordered[at] == theirs]] = True
         # A key that is there several times was found at its first place.

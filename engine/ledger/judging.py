@@ -11,7 +11,7 @@ from ...core.array import Array
 from ...core.threads import map_in_order
 from ..position import Census
 from . import rule
-from .chance import History, mark_chance
+from .chance import History, Signs, mark_chance
 from .entries import KEY, pack_pages
 from .incoming import Incoming
 from .ledger import KeyRange, Ledger, key_ranges
@@ -67,11 +67,8 @@ class Judge:
         self._hows = [how for how, _ in extents]
         self._matches = incoming.new_marks()
 
-    def judge(self, census: Census, idle: Callable[[int], int]) -> Judgement:
-        """First as if equal rows overlapped, and again if some turn out to be equal by chance.
-
-        `idle` says, of an extent, how many of its first rows are no sign of an overlap.
-        """
+    def judge(self, census: Census, signs: Callable[[int, History], Signs]) -> Judgement:
+        """First as if equal rows overlapped, and again if some turn out to be equal by chance."""
         incoming, judgement = self._incoming, self._apply()
         history = History.of(Census() if self._mirror else census)
         by_chance, overlapping = {}, {}
@@ -79,7 +76,11 @@ class Judge:
             matches, evidence = self._matches[incoming.span(at)], judgement.evidence[at]
             matched = int(np.count_nonzero(matches))
             is_open = how in (rule.WHOLE, rule.APPENDED, rule.TAKEN)
-            if matched and is_open and (count := mark_chance(matches, evidence, history, idle(at))):
+            if (
+                matched
+                and is_open
+                and (count := mark_chance(matches, evidence, history, signs(at, history)))
+            ):
                 by_chance[at], matched = count, matched - count
             if matched:
                 overlapping[at] = matched

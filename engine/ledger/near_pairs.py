@@ -53,7 +53,7 @@ def find_near_pairs(
         rate = (sum(map(_pairs_within, rests)) + 0.5) / max(1, could_pair)
         expected = rate * len(left.cells) * len(came.cells)
         # Chernoff's bound on a Poisson count.
-        surprise = count * log(count / expected) - count + expected if count > expected else 0
+        surprise = count * log(count / expected) - count + expected if count > 3 * expected else 0
         is_most, is_sure = 2 * count >= possible, surprise > log(1e6)
         if (is_most and is_sure) or (overlaps and (is_sure or (is_most and surprise > log(20)))):
             differs = (left.cells[pairs[:, 0]] != came.cells[pairs[:, 1]]).mean(axis=0)

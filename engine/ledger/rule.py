@@ -72,6 +72,8 @@ def _judge_copies(
         end, how = _end_of_extent(rows, at, last, extents, extent), extents[extent, _HOW]
         start, at = at, end
         if how in (TAKEN, COPY) and not mirror:
+            for row in range(start, end):
+                verdicts[row] = REPEATED
             continue
         goes_on = how in (APPENDED, TAKEN) and counted > 0 and origin == extents[extent, _SOURCE]
         unmet = 0 if goes_on else counted
