@@ -21,6 +21,8 @@ class Identity:
     is_verbatim: bool = False
     # The columns that the model does not use. With no key, they too tell rows apart.
     unused: tuple[str, ...] = ()
+    # For each column of the key that holds dates, one of them, to show how they are written.
+    dates: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -47,8 +47,8 @@ def with_identity(run: Run, encoder: Encoder, position: Position) -> Position:
     assert old is not None
     new = wanted_identity(old, run.settings)
     if new.key and new.key == old.key:
-        # The keys and forms hold. Only the hashes of unused cells, which stay, may fall out of use.
-        return replace(position, identity=replace(new, unused=old.unused))
+        # The keys and forms hold, and so do the kept rows, with all the cells that they have.
+        return replace(position, identity=replace(old, is_named=new.is_named))
     if missing := [name for name in new.key if name not in old.unused]:
         raise _needs_refit(
             run, f'it has not recorded "{missing[0]}" as a column that it leaves out'

@@ -81,6 +81,14 @@ def test_a_compound_id_and_ids_as_a_spreadsheet_saves_them(pca):
     assert pca(write("t.csv", resaved), id=["id", "shop"])["rows_repeated"] == 600
 
 
+def test_dates_in_an_id_that_are_written_another_way_stop_the_run(pca):
+    rows = NUMBERS.with_columns(id=pl.date(2020, 1, 1) + pl.duration(days="id"))
+    pca(write("t.csv", rows))
+    assert pca(write("t.csv", rows.write_csv(date_format="%Y/%m/%d")))["rows_repeated"] == 600
+    with pytest.raises(InputError, match=r'has "\d\d.01.2020", where earlier rows had'):
+        pca(write("t.csv", rows.write_csv(date_format="%d.%m.%Y")))
+
+
 def test_ids_that_differ_only_in_spelling_stay_apart(pca):
     rows = NUMBERS[:30].with_columns(id=pl.format("1.{}", "id"))
     assert pca(write("t.csv", rows))["rows_total"] == 30

@@ -49,7 +49,8 @@ def test_a_killed_run_loses_and_repeats_nothing(learn, kind):
 def test_eight_runs_race_on_a_new_store_and_all_end_well():
     write("t.csv", rows_for("edits", 2000)[0])
     # Each in a folder of its own, so that only the store keeps them apart.
-    values = {"source": os.path.abspath("t.csv"), "name": "model", "store": locate_store(None)}
+    store = os.environ.get("HEADRACE_STORE") or locate_store(None)
+    values = {"source": os.path.abspath("t.csv"), "name": "model", "store": store}
     racers = [start_run("edits", values, folder=write(f"{n}/note", "").parent) for n in range(8)]
     assert [racer.join() or racer.exitcode for racer in racers] == [0] * 8
     assert [version["rows_total"] for version in Store().history("model")] == [2000]

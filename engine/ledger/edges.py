@@ -4,6 +4,7 @@ That shows an overlap even in a table whose every row recurs.
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -19,7 +20,8 @@ _EXPORTS = 4
 
 def edges_before(earlier: Sequence[Edges], incoming: Incoming, extent: int) -> tuple[Edges, ...]:
     """Of the last few exports before this extent, in the run or in earlier ones."""
-    long = [at for at in range(extent) if incoming.sizes[at] >= _LEAST_ROWS][-_EXPORTS:]
+    latest_first = (at for at in reversed(range(extent)) if incoming.sizes[at] >= _LEAST_ROWS)
+    long = sorted(islice(latest_first, _EXPORTS))
     own = []
     for span in map(incoming.span, long):
         head = slice(span.start, min(span.stop, span.start + _EDGE_ROWS))
@@ -46,5 +48,7 @@ def shared_stretches(edges: Sequence[Edges], incoming: Incoming, extent: int) ->
 def _places(run: Sequence[int], keys: Array) -> Array:
     starts = np.arange(max(0, len(keys) - len(run) + 1) * (len(set(run)) >= _LEAST_DISTINCT))
     for offset, key in enumerate(run):
+        if not len(starts):
+            break
         starts = starts[keys[starts + offset] == key]
     return starts[:1]

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from ...core.array import Array
+from ...core.errors import InputError, shorten
 from ...models.encoders.base import Encoder, Typed
 from ...sources.columns.arrays import as_text, row_hashes
 from ...sources.columns.column import Column, find_name, fold_name
@@ -21,13 +22,18 @@ from ..row_files import FORM, KEY, UNUSED, typed_only
 from .entries import NO_FORM
 
 _FRAME_INDEX = re.compile(r"(?i)unnamed: 0(\.\d+)?|index|level_0|__index_level_\d+__|")
+_DATE_STYLES = re.compile(
+    r"(?P<iso>\d{4}[-/]\d\d?[-/]\d\d?\b)|(?P<dots>\d\d?\.\d\d?\.\d{4}\b)"
+    r"|(?P<slashes>\d\d?[-/]\d\d?[-/]\d\d(?:\d\d)?\b)"
+    r"|(?P<words>(?:\d\d?[- ][A-Za-z]{3,9}[- ]|[A-Za-z]{3,9} \d\d?, )\d\d(?:\d\d)?\b)"
+)
 
 
 def record_identity(encoder: Encoder, pieces: Sequence[Piece], primary_key: list[str]) -> Identity:
     layout, settings = pieces[0].layout, encoder.settings
     if settings.id:
         key = tuple(find_name(name, layout.names, pieces[0].file) for name in settings.id)
-        return Identity(key, True, _must_be_verbatim(key, pieces))
+        return _with_spelling(Identity(key, is_named=True), pieces)
     if not encoder.has_fixed_columns or layout.names == DOCUMENTS.names:
         return Identity()
     left_out = {fold_name(name) for name in (*learned_names(encoder), *settings.ignore)}
@@ -35,15 +41,40 @@ def record_identity(encoder: Encoder, pieces: Sequence[Piece], primary_key: list
     if layout.names[:1] == ("column1",) and not layout.names[-1].startswith("column"):
         del names[0]  # pandas gives its index no name
     unused = tuple(dict.fromkeys(name for name in names if fold_name(name) not in left_out))
-    key = tuple(primary_key)
-    return Identity(key, False, bool(key) and _must_be_verbatim(key, pieces), unused)
+    return _with_spelling(Identity(tuple(primary_key), unused=unused), pieces)
 
 
-def _must_be_verbatim(key: Sequence[str], pieces: Sequence[Piece]) -> bool:
-    """Whether some ids differ only in spelling, as 1.1 and 1.10 do."""
-    chunk = read_chunk(next(group_pieces(pieces)), [Column(name, "text") for name in key])
-    distinct = (_written(chunk.frame[name], True).unique() for name in key)
-    return any(len(np.unique(text_hashes(ids, False))) < len(ids) for ids in distinct)
+def _with_spelling(identity: Identity, pieces: Sequence[Piece]) -> Identity:
+    """Ids are compared verbatim if some differ only in spelling, as 1.1 and 1.10 do."""
+    if not identity.key:
+        return identity
+    chunk = read_chunk(next(group_pieces(pieces)), [Column(name, "text") for name in identity.key])
+    ids = [_written(chunk.frame[name], True).unique(maintain_order=True) for name in identity.key]
+    return replace(
+        identity,
+        is_verbatim=any(len(np.unique(text_hashes(each, False))) < len(each) for each in ids),
+        dates={each.name: _typical(each) for each in ids if _date_style(_typical(each))},
+    )
+
+
+def _typical(ids: pl.Series) -> str:
+    """A cell in the style of most of the first ones."""
+    cells: list[str] = sorted(filter(None, ids.head(9)), key=lambda cell: _date_style(cell) or "")
+    return cells[len(cells) // 2] if cells else ""
+
+
+def _date_style(cell: str) -> str | None:
+    return match.lastgroup if (match := _DATE_STYLES.match(cell)) else None
+
+
+def _refuse_respelled_dates(ids: pl.Series, identity: Identity, file: str) -> None:
+    known, found = identity.dates.get(ids.name), _typical(ids)
+    if known and found and _date_style(found) != _date_style(known):
+        raise InputError(
+            f'{file}: the id column "{ids.name}" has "{shorten(found)}", where earlier rows had '
+            f'dates such as "{known}". Known rows would pass for new ones, so nothing was learned. '
+            "Save the dates as they were, or start again with --refit."
+        )
 
 
 def learned_names(encoder: Encoder) -> list[str]:
@@ -81,6 +112,8 @@ def hash_chunk(chunk: Chunk, typed: Typed, encoder: Encoder, identity: Identity)
             _written(column_of(chunk, name, encoder), encoder.schema["trims_ids"])
             for name in identity.key
         ]
+        for column in ids:
+            _refuse_respelled_dates(column, identity, chunk.file)
         is_empty = np.all([(cells == "").to_numpy() for cells in ids], axis=0)
         for row in np.flatnonzero(
             is_empty if typed.concerns is None else is_empty & typed.concerns

@@ -1,6 +1,7 @@
 """A run's rows on their way to the ledger: their hashes by ranges of keys, and their verdicts."""
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 from uuid import uuid4
@@ -65,6 +66,8 @@ class Incoming:
         self.extent_starts: list[int] = np.cumsum([0, *self.sizes]).tolist()
         self.has_ranks = any(each.width > RANK for each in filed)
         self.verdicts = self.new_marks()
+        # Thousands of small extents may share one file.
+        self._keys_of = lru_cache(2)(lambda file: file.hashes()[row_files.KEY].to_numpy())
 
     def new_marks(self) -> Array:
         path = Path(self._folder, f"marks-{uuid4().hex}")
@@ -93,7 +96,7 @@ class Incoming:
 
     def keys(self, within: slice) -> Iterator[Array]:
         """In the order of the rows, a file at a time."""
-        return (file.hashes()[row_files.KEY].to_numpy()[own] for file, own in self._files(within))
+        return (self._keys_of(file)[own] for file, own in self._files(within))
 
     def has_keys(self, keys: Array, within: slice | None = None) -> Array:
         """Which of these keys some row has, of all or of those numbered so."""

@@ -16,6 +16,8 @@ _NONE = np.uint64(0)
 # As many as a spreadsheet keeps, so that 0.30000000000000004 is 0.3.
 _MOST_DIGITS = 10**15
 _LONGEST_WORD = 5
+# The first byte of an accent that is written apart from its letter.
+_COMBINING = 0xCC
 _WORDS = {
     **dict.fromkeys(["na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "\\n"], -1),
     **dict.fromkeys(["false", "no"], 0),
@@ -29,8 +31,11 @@ _SPACE, _RETURN, _PLUS, _MINUS, _POINT, _COMMA, _COLON, _SLASH, _ZERO = b" \r+-.
 
 def text_hashes(column: pl.Series, ignore_case: bool) -> Array:
     """A cell that reads as a number, a flag or an ISO date is hashed as that."""
-    hashes = np.empty(len(column), np.uint64)
-    _hash_texts(*utf8_buffers(as_text(column)), ignore_case, hashes)
+    hashes, text = np.empty(len(column), np.uint64), as_text(column)
+    offsets, data = utf8_buffers(text)
+    if (data == _COMBINING).any():
+        offsets, data = utf8_buffers(text.str.normalize("NFC"))
+    _hash_texts(offsets, data, ignore_case, hashes)
     return hashes
 
 
