@@ -5,8 +5,9 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import (
     URL,
@@ -144,18 +145,29 @@ class Database:
 
 
 def _engine(location: str, is_pooled: bool = False) -> Engine:
-    pool: Json = {"poolclass": NullPool}
-    if is_pooled:
-        # A server may drop a connection that stands idle while a model learns.
-        pool = {"max_overflow": -1, "pool_pre_ping": is_shared(location)}
-    engine = partial(create_engine, json_serializer=partial(json.dumps, allow_nan=False), **pool)
-    if not is_shared(location):
-        # The driver's own transactions leave out reads and schema changes, so we begin ours.
-        options = {"timeout": _BUSY_SECONDS, "isolation_level": None}
-        return engine(URL.create("sqlite", database=location), connect_args=options)
+    return (_postgresql_engine if is_shared(location) else _sqlite_engine)(location, is_pooled)
+
+
+def _new_engine(url: URL, is_pooled: bool, **options: Any) -> Engine:
+    pool: Json = {"max_overflow": -1} if is_pooled else {"poolclass": NullPool}
+    serializer = partial(json.dumps, allow_nan=False)
+    return create_engine(url, json_serializer=serializer, **pool, **options)
+
+
+@lru_cache(maxsize=8)
+def _sqlite_engine(path: str, is_pooled: bool) -> Engine:
+    """Kept, for the statements that it has compiled. It holds no connection while idle."""
+    # The driver's own transactions leave out reads and schema changes, so we begin ours.
+    options = {"timeout": _BUSY_SECONDS, "isolation_level": None}
+    return _new_engine(URL.create("sqlite", database=path), is_pooled, connect_args=options)
+
+
+def _postgresql_engine(location: str, is_pooled: bool) -> Engine:
     need_extra("postgres", "psycopg", "A PostgreSQL store")
     try:
-        return engine(make_url(reveal(location)).set(drivername="postgresql+psycopg"))
+        url = make_url(reveal(location)).set(drivername="postgresql+psycopg")
+        # A server may drop a connection that stands idle while a model learns.
+        return _new_engine(url, is_pooled, pool_pre_ping=is_pooled)
     except ArgumentError, ValueError:
         raise InputError(f"{identity(location)} is not a valid address for a store.") from None
 

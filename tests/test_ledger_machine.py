@@ -6,7 +6,6 @@ HEADRACE_SEQUENCES=10000 makes it the full test.
 import os
 import shutil
 import sqlite3
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +28,7 @@ from headrace.tasks import rollback
 from support import write
 
 SEQUENCES = int(os.environ.get("HEADRACE_SEQUENCES", "24"))
+STEPS = int(os.environ.get("HEADRACE_STEPS", "6"))
 NUMBERS = st.integers(0, 999)
 CHANGES = st.lists(st.tuples(st.integers(0, 99), NUMBERS), min_size=1, max_size=3)
 
@@ -179,7 +179,8 @@ class Table(Source):
 class Machine(RuleBasedStateMachine):
     def __init__(self, source_class, has_key, home):
         super().__init__()
-        os.chdir(tempfile.mkdtemp(dir=home))
+        (home / "sequence").mkdir()
+        os.chdir(home / "sequence")
         shutil.copy(home / "empty.db", "store.db")
         self.source = source_class(has_key)
         # The rows that the live model must have, and those that were skipped; also by version.
@@ -254,7 +255,7 @@ def test_no_row_is_lost_or_doubled(source_class, has_key, tmp_path):
 
     limits = settings(
         max_examples=SEQUENCES // 4,
-        stateful_step_count=6,
+        stateful_step_count=STEPS,
         deadline=None,
         database=None,
         phases=[Phase.generate],
