@@ -12,7 +12,8 @@ import polars as pl
 from ...core.array import Array
 from ...core.jit import kernel
 from ...core.threads import map_in_order
-from .. import row_files
+from ..row_files import FORM as FORM_COLUMN
+from ..row_files import KEY as KEY_COLUMN
 from ..row_files import RowFile, write_rows
 from .entries import KEY
 from .ledger import BUCKET_BITS, BUCKETS, KeyRange
@@ -41,7 +42,7 @@ def file_rows(
 ) -> Filed:
     """`extents` gives each row's, and `ranks` the order of their cursors."""
     file = write_rows(rows, folder)
-    keys, forms = (rows[name].to_numpy() for name in (row_files.KEY, row_files.FORM))
+    keys, forms = (rows[name].to_numpy() for name in (KEY_COLUMN, FORM_COLUMN))
     columns = [keys, forms, np.arange(len(keys)), *([] if ranks is None else [ranks])]
     hashes, bounds = _into_buckets(np.column_stack(columns))
     hashes.tofile(f"{file.path}.keys")
@@ -67,7 +68,7 @@ class Incoming:
         self.has_ranks = any(each.width > RANK for each in filed)
         self.verdicts = self.new_marks()
         # Thousands of small extents may share one file.
-        self._keys_of = lru_cache(2)(lambda file: file.hashes()[row_files.KEY].to_numpy())
+        self._keys_of = lru_cache(2)(lambda file: file.hashes()[KEY_COLUMN].to_numpy())
 
     def new_marks(self) -> Array:
         path = Path(self._folder, f"marks-{uuid4().hex}")
