@@ -124,6 +124,8 @@ def test_rows_that_are_gone_are_said_to_be_unknown_and_their_ids_still_count(run
     Path("folder-pca").mkdir()
     result = run("folder-pca", 3)
     assert result["rows_total"] == 6 * ROWS and "no longer has 750" in result["notes"][0]
+    result = run("folder-pca", 4, mirror=True)
+    assert (result["rows_removed"], result["rows_total"]) == (5 * ROWS, 2 * ROWS)
 
 
 def test_a_file_that_was_rewritten_since_stops_the_run(run):

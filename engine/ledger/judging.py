@@ -87,6 +87,8 @@ class Judge:
             if evidence.any():
                 history.add(len(matches), evidence)
         judgement = self._apply() if by_chance else judgement
+        if self._mirror:  # rows of format 1 that the ledger lacks have left the source too
+            judgement.totals[rule.N_REMOVED] += census.rows - judgement.count(rule.N_HAD)
         judgement.by_chance, judgement.overlapping = by_chance, overlapping
         return judgement
 

@@ -19,8 +19,8 @@ NO_MATCH, ONE_ROW, SEVERAL_ROWS, BY_CHANCE = range(4)
 # For each extent, what `chance` needs to know of its rows that have no key.
 FRESH, DOUBLES, SPREAD = range(3)
 # Totals of a run.
-N_NEW, N_CHANGED, N_KNOWN, N_REMOVED, N_OUTDATED, N_DISTINCT, N_DOUBLES = range(7)
-TOTALS = 7
+N_NEW, N_CHANGED, N_KNOWN, N_REMOVED, N_OUTDATED, N_DISTINCT, N_DOUBLES, N_HAD = range(8)
+TOTALS = 8
 _MOST_REPLACED_FORMS = 8
 
 
@@ -307,6 +307,7 @@ def apply_rule(
             totals[N_NEW] += verdict == NEW
             totals[N_KNOWN] += verdict == KNOWN
             replaced += verdict == CHANGED
+        totals[N_HAD] += had
         totals[N_CHANGED] += replaced
         totals[N_REMOVED] += max(0, had - has)
         totals[N_DISTINCT] += int(has > 0) - int(had > 0)
