@@ -55,9 +55,12 @@ def list_models(store: str | None, as_json: bool) -> None:
 def show(name: str, version: int | None, store: str | None, as_json: bool) -> None:
     """Show a model's newest version in full."""
     from ..reports.terminal import new_console, print_version
+    from ..storage.pipelines import delivered_figures, pipelines_of
     from .output import print_json
 
-    found = open_store(store).version(name, version)
+    found = (opened := open_store(store)).version(name, version)
+    if delivered := delivered_figures(pipelines_of(opened, name)):
+        found["delivered"] = delivered
     if as_json:
         print_json(found)
     else:

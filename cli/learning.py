@@ -9,7 +9,7 @@ import click
 from ..core.errors import HeadraceError, InputError, choices
 from ..core.types import Json
 from ..models.kinds import Kind
-from ..models.settings import Settings
+from ..models.settings import RunSettings
 from .options import LocalPath, given, json_option, option_for, store_option
 
 file_option = click.option(
@@ -20,7 +20,7 @@ file_option = click.option(
 )
 
 
-def learn(settings: Settings) -> Json:
+def learn(settings: RunSettings) -> Json:
     from ..flows.one_off import run_once
     from .output import progress_bar
 
@@ -65,6 +65,7 @@ def run(names: tuple[str, ...], file: Path, store: str | None, as_json: bool) ->
     """Run the pipelines of headrace.toml once: those named, or all.
 
     A pipeline that is set to run after a named one runs too, if that one has a new live version.
+    A predict pipeline does in any case.
 
     With --json, it prints an object if one pipeline is named, and otherwise an array.
     """
@@ -92,8 +93,14 @@ def run(names: tuple[str, ...], file: Path, store: str | None, as_json: bool) ->
             complain(error, "" if name in project.problems else f"{name}: ")
             statuses.append(error.exit_status)
             continue
-        if names and changes_model(results[-1]) and not results[-1]["held"]:
-            queue += [each for each in project.followers(name) if each not in queue]
+        if names:
+            result = results[-1]
+            is_new = result["kind"] != "predict" and changes_model(result) and not result["held"]
+            queue += [
+                each
+                for each in project.followers(name)
+                if each not in queue and (is_new or project.follows_every_run(each))
+            ]
         if (len(names) == 1 and name == names[0]) or not as_json:
             print_result(results[-1], as_json)
     if as_json and len(names) != 1:

@@ -9,7 +9,7 @@ import click
 from ..core.progress import watcher
 from ..core.types import Json
 from ..reports.content import cell_text
-from ..reports.terminal import new_console, print_version
+from ..reports.terminal import new_console, print_delivery, print_version
 
 
 def print_json(value: object) -> None:
@@ -18,7 +18,10 @@ def print_json(value: object) -> None:
 
 def print_result(result: Json, as_json: bool) -> None:
     if not as_json:
-        print_version(new_console(), result, brief=True)
+        if result["kind"] == "predict":
+            print_delivery(new_console(), result)
+        else:
+            print_version(new_console(), result, brief=True)
         return
     for note in result["notes"]:
         warn(note)

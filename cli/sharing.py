@@ -15,7 +15,7 @@ from .options import LocalPath, complete_model, store_option
 def report(name: str | None, output: Path | None, store: str | None) -> None:
     """Write a model's report as one HTML file. With no name, an overview of all models."""
     from ..reports.html import model_page, overview_page
-    from ..reports.tables import written_whole
+    from ..sinks.formats import written_whole
 
     opened, output = open_store(store), output or Path(f"{name or 'headrace'}.html")
     with written_whole(output) as file:

@@ -22,11 +22,13 @@ _MOST_ROWS = 20_000
 _MOST_CELLS = 2_000_000
 
 
-def two_values_for_one_id(first: tuple[str, int, str], second: tuple[str, int, str]) -> InputError:
+def two_values_for_one_id(
+    first: tuple[str, int, str], second: tuple[str, int, str], done: str = "learned"
+) -> InputError:
     file, line, id_text = first
     return InputError(
         f'{file} has the id "{id_text}" on lines {line} and {second[1]}, with different values, so '
-        "nothing was learned. If they are different rows, give --id again with a column that tells "
+        f"nothing was {done}. If they are different rows, give --id again with a column that tells "
         "them apart. If the later replaces the earlier, pass --cursor with a column of numbers or "
         "ISO times that orders them."
     )

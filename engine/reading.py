@@ -143,7 +143,7 @@ class _Reading:
         # An edit's own id is never ambiguous: a feed may well send an edit twice.
         if (conflict := self.judgement.conflict) and self._identity.key:
             places = (self._spooler.place_of(row, delivery, self.incoming) for row in conflict)
-            raise two_values_for_one_id(*places)
+            raise two_values_for_one_id(next(places), next(places))
         self.planner = Planner(run, self._encoder, self._before, self.incoming, self.judgement)
 
     def _offered_again(self, extent: int) -> list[Filed]:

@@ -105,7 +105,7 @@ class Spooler:
         extents = np.array([piece.extent for piece in pieces])[chunk.piece_of(places)]
         ranks = None
         if self._cursor:
-            ranks = _ranks(column_of(chunk, self._cursor, self._encoder))[places]
+            ranks = cursor_ranks(column_of(chunk, self._cursor, self._encoder))[places]
         filed = file_rows(rows, extents, self._folder, ranks)
         return filed, chunk.rejects(), (unlabelled, int((rows[FORM] == NO_FORM).sum()))
 
@@ -119,8 +119,7 @@ class Spooler:
 
     def _refuse_too_many(self, rejects: list[Json], read: int) -> None:
         bad, example, most = len(rejects), rejects[0], self._settings.max_rejected
-        few = bad <= _ALWAYS_TOLERATED and bad * 2 <= read and most > 0
-        if bad > most * read and not few:
+        if are_too_many(bad, read, most):
             raise InputError(
                 f"{bad:,} of {read:,} new rows are bad, so nothing was learned. One is "
                 f"{example['file']} line {example['line']}: {example['reason']}. Fix the rows, or "
@@ -128,7 +127,12 @@ class Spooler:
             )
 
 
-def _ranks(cursor: pl.Series) -> Array:
+def are_too_many(bad: int, read: int, most: float) -> bool:
+    few = bad <= _ALWAYS_TOLERATED and bad * 2 <= read and most > 0
+    return bad > most * read and not few
+
+
+def cursor_ranks(cursor: pl.Series) -> Array:
     """Whole numbers in the order of a column's numbers or ISO times. Any other cell comes first."""
     text = as_text(cursor).str.strip_chars()
     values = text.cast(pl.Float64, strict=False)

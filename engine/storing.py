@@ -15,6 +15,7 @@ from ..storage.writing import commit_position, commit_version
 from .handles import Evaluation
 from .planning import Plan
 from .run import Run, out_of_order
+from .scoring.outcomes import judge_deliveries
 from .waiting import hold
 
 
@@ -34,6 +35,8 @@ def store(run: Run, evaluation: Evaluation) -> Json:
         ):
             additions = _additions(run, plan, position.segments)
             commit_position(opened.database, run.head, position, additions)
+        if evaluation.scores and not evaluation.held:
+            plan.notes.extend(judge_deliveries(opened, run.head.name))
         has_version = evaluation.scores or run.head.newest_version
         result = opened.version(run.head.name) if has_version else _no_version(run)
     return result | vars(plan.counts) | {"notes": plan.notes, "seconds": run.seconds}

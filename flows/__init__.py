@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from ..core.lazy import lazy_exports
 from ..core.own_process import SERVED, collect_less
-from ..models.kinds import KINDS
+from ..models.kinds import pipeline_kinds
 
 if TYPE_CHECKING:
     from .definitions import (
@@ -14,10 +14,20 @@ if TYPE_CHECKING:
         learn_components,
         learn_edits,
         learn_topics,
+        predict_rows,
     )
 
 if SERVED in os.environ:
     collect_less()
 
-__all__ = ["learn_classifier", "learn_clusters", "learn_components", "learn_edits", "learn_topics"]
-__getattr__ = lazy_exports(__name__, {kind.flow: ".definitions" for kind in KINDS.values()})
+__all__ = [
+    "learn_classifier",
+    "learn_clusters",
+    "learn_components",
+    "learn_edits",
+    "learn_topics",
+    "predict_rows",
+]
+__getattr__ = lazy_exports(
+    __name__, {kind.flow: ".definitions" for kind in pipeline_kinds().values()}
+)

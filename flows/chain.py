@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,8 +13,8 @@ from pydantic import Field
 from ..core.own_process import SERVED
 from ..core.telemetry import untracked
 from ..core.types import Json
-from ..models.kinds import KINDS, Kind
-from ..models.settings import Settings
+from ..models.kinds import Kind, pipeline_kinds
+from ..models.settings import RunSettings
 from ..storage.workspace import Workspace, locate_store
 from ..tasks.announcing import announce_failure
 from ..tasks.chain import STEPS
@@ -63,8 +63,8 @@ def _as_address(source: Any, workspace: Workspace) -> Iterator[Any]:
         yield path
 
 
-def chain_flow(kind_name: str) -> ChainFlow:
-    kind = KINDS[kind_name]
+def chain_flow(kind_name: str, steps: Callable[[Any], Json] = STEPS.run) -> ChainFlow:
+    kind = pipeline_kinds()[kind_name]
 
     def learn(*values: Any, **named: Any) -> Json:
         parameters = signature.bind(*values, **named).arguments
@@ -74,7 +74,7 @@ def chain_flow(kind_name: str) -> ChainFlow:
             kind.preload()
         try:
             need_variables(settings.notify)
-            return STEPS.run(settings)
+            return steps(settings)
         except Exception as error:
             for note in announce_failure(settings, str(error)):
                 error.add_note(note)
@@ -84,7 +84,7 @@ def chain_flow(kind_name: str) -> ChainFlow:
         announce_failure(kind.settings.parse(flow_run.parameters), str(state.message))
 
     def run_name() -> str:
-        return kind.settings.parse(flow_run.parameters).model_name
+        return str(kind.settings.parse(flow_run.parameters).model_name)
 
     signature = _signature(kind.settings)
     learn.__dict__.update(kind=kind, __signature__=signature)
@@ -101,7 +101,7 @@ def chain_flow(kind_name: str) -> ChainFlow:
         )
 
 
-def _signature(settings: type[Settings]) -> inspect.Signature:
+def _signature(settings: type[RunSettings]) -> inspect.Signature:
     """Prefect makes its form from a function's signature, so give it one parameter a setting."""
     parameters: list[inspect.Parameter] = []
     for name in settings.in_order_of_use():

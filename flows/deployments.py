@@ -9,8 +9,8 @@ from prefect.events import DeploymentEventTrigger
 from prefect.schedules import Cron, Interval
 from prefect.types.entrypoint import EntrypointType
 
-from ..models.kinds import KINDS
-from ..tasks.events import LIVE, resource_of
+from ..models.kinds import pipeline_kinds
+from ..tasks.events import DELIVERED, HELD, LIVE, UNCHANGED, resource_of
 from . import definitions
 from .pipelines import Pipeline, Project
 
@@ -21,7 +21,7 @@ _ANCHOR = datetime(2024, 1, 1, tzinfo=UTC)
 
 
 def deployments_of(project: Project) -> list[RunnerDeployment]:
-    ad_hoc = [_deployment(kind, AD_HOC, {"store": project.store}) for kind in KINDS]
+    ad_hoc = [_deployment(kind, AD_HOC, {"store": project.store}) for kind in pipeline_kinds()]
     return [*(_scheduled(pipeline, project) for pipeline in project.pipelines.values()), *ad_hoc]
 
 
@@ -43,14 +43,17 @@ def _scheduled(pipeline: Pipeline, project: Project) -> RunnerDeployment:
     if pipeline.after:
         leader = project.pipelines.get(pipeline.after)
         model = leader.settings.model_name if leader else pipeline.after
-        more["triggers"] = [DeploymentEventTrigger(expect={LIVE}, match=resource_of(model))]
+        others = {HELD, UNCHANGED, DELIVERED} if project.follows_every_run(pipeline.name) else ()
+        more["triggers"] = [
+            DeploymentEventTrigger(expect={LIVE, *others}, match=resource_of(model))
+        ]
     parameters = pipeline.settings.model_dump(mode="json", exclude_unset=True)
     return _deployment(pipeline.settings.kind, pipeline.name, parameters, **more)
 
 
 def _deployment(kind: str, name: str, parameters: dict[str, Any], **more: Any) -> RunnerDeployment:
     return RunnerDeployment.from_flow(
-        getattr(definitions, KINDS[kind].flow),
+        getattr(definitions, pipeline_kinds()[kind].flow),
         name,
         parameters=parameters,
         tags=[TAG],

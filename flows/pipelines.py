@@ -11,8 +11,8 @@ from ..core.paths import exists, explaining
 from ..core.secrets import as_written, has_written_credentials
 from ..core.types import Json
 from ..core.urls import VARIABLE
-from ..models.kinds import find_kind
-from ..models.settings import Settings
+from ..models.kinds import pipeline_kinds
+from ..models.settings import RunSettings
 from ..sources.addresses import anchored
 from ..storage.workspace import DEFAULT_STORE, locate_store
 
@@ -22,7 +22,7 @@ _KEYS = {"pipelines", "store", "notify"}
 @dataclass(frozen=True)
 class Pipeline:
     name: str
-    settings: Settings
+    settings: RunSettings
     every: float | None = None
     cron: str | None = None
     timezone: str | None = None
@@ -42,6 +42,11 @@ class Project:
 
     def followers(self, name: str) -> list[str]:
         return [each.name for each in self.pipelines.values() if each.after == name]
+
+    def follows_every_run(self, name: str) -> bool:
+        """Rows may need a score though the model has had nothing to learn."""
+        linked = (self.pipelines.get(each or "") for each in (name, self.pipelines[name].after))
+        return any(each and each.settings.kind == "predict" for each in linked)
 
     def set_aside(self, name: str, problem: object) -> None:
         self.pipelines.pop(name, None)
@@ -99,11 +104,13 @@ def _pipeline(name: str, table: Json, folder: str, shared: Json) -> Pipeline:
     if not isinstance(table, dict) or "kind" not in table:
         raise InputError('The key "kind" is required.')
     values = {key.replace("-", "_"): value for key, value in table.items()}
-    kind = find_kind(str(values.pop("kind")))
+    kinds, wanted = pipeline_kinds(), str(values.pop("kind"))
+    if (kind := kinds.get(wanted)) is None:
+        raise InputError(f'There is no kind of model "{wanted}". {choices(wanted, kinds, "kinds")}')
     every, cron, timezone, after = (
         values.pop(key, None) for key in ("every", "cron", "timezone", "after")
     )
-    for key in ("source", "store"):
+    for key in ("source", "store", "output"):
         if isinstance(values.get(key), str):
             values[key] = anchored(values[key], folder)
     settings = kind.settings.parse({"name": name} | shared | values)
@@ -118,10 +125,11 @@ def _pipeline(name: str, table: Json, folder: str, shared: Json) -> Pipeline:
     return Pipeline(name, settings, seconds, cron, timezone, after, portable)
 
 
-def _portable(settings: Settings, written: Json) -> Json:
+def _portable(settings: RunSettings, written: Json) -> Json:
     notify = list(map(as_written, settings.notify))
     are_safe = [VARIABLE.search(url) and not has_written_credentials(url) for url in notify]
     portable: Json = {"notify": notify} if notify and all(are_safe) else {}
-    if VARIABLE.fullmatch(written.get("source", "")):
-        portable["source"] = written["source"]
+    for key in ("source", "output"):
+        if VARIABLE.fullmatch(written.get(key, "")):
+            portable[key] = written[key]
     return portable

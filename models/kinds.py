@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..core.blocks import View
 from ..core.errors import InputError, choices
@@ -14,7 +14,8 @@ from .cluster.settings import ClusterSettings
 from .edits.settings import EditsSettings
 from .encoders.text.nltk_internals import import_nltk_lightly
 from .pca.settings import PcaSettings
-from .settings import Settings
+from .predict_settings import PredictSettings
+from .settings import RunSettings, Settings
 from .topics.settings import TopicsSettings
 
 if TYPE_CHECKING:
@@ -22,8 +23,8 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Kind:
-    settings: type[Settings]
+class Kind[Given: RunSettings = Settings]:
+    settings: type[Given]
     flow: str
     example: str
     # Loads libraries that a run will need, in a process that is ours alone.
@@ -52,7 +53,7 @@ class Kind:
         return import_module(re.sub(r"\.settings$", f".{part}", self.settings.__module__))
 
 
-KINDS = {
+KINDS: dict[str, Kind] = {
     kind.name: kind
     for kind in (
         Kind(EditsSettings, "learn_edits", "de.wikipedia.org --contact you@example.org"),
@@ -67,6 +68,11 @@ KINDS = {
         ),
     )
 }
+
+
+def pipeline_kinds() -> dict[str, Kind[Any]]:
+    """The kinds of model, and the kind of pipeline that delivers their predictions."""
+    return KINDS | {"predict": Kind(PredictSettings, "predict_rows", "")}
 
 
 def find_kind(name: str) -> Kind:

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,16 +17,18 @@ from ..core.secrets import shown
 from ..core.threads import map_in_order, one_blas_thread
 from ..core.types import Json
 from ..sources.columns.arrays import as_text
-from ..sources.columns.column import Column
+from ..sources.columns.column import Column, find_name
 from ..sources.columns.values import convert
+from ..sources.delivery import Delivery, Piece
 from ..sources.download import download
 from ..sources.formats.frames import to_frame
 from ..sources.formats.parsed import Parsed
 from ..sources.options import FeedOptions
 from ..sources.reader import Chunk, group_pieces, pick_columns, read_chunk, typed_chunk
 from ..storage import Store
+from ..storage.records import groups_of
 from ..storage.state_format import unpack_state
-from .base import Model
+from .base import Model, Predictions
 from .kinds import find_kind
 from .settings import Settings
 from .upgrade import upgrade
@@ -72,6 +74,27 @@ def _with_empty_words(frame: pl.DataFrame, columns: list[Column]) -> pl.DataFram
                     stacklevel=3,
                 )
     return frame
+
+
+def read_as_given(pieces: Sequence[Piece], names: Sequence[str]) -> pl.DataFrame:
+    """Some columns of a group of pieces: as text, unless the source has types of its own."""
+    columns = [Column(name, "text") for name in names]
+    if not columns:
+        return pl.DataFrame()
+    if pieces[0].layout.format == "arrow":
+        return pick_columns(pl.read_ipc(pieces[0].path), columns, pieces[0].file).frame
+    return read_chunk(pieces, columns).frame.select(names)
+
+
+def refuse_keeping(kept: Sequence[str], written: Sequence[str]) -> None:
+    """Databases take names that differ only in case for the same."""
+    taken = {name.casefold() for name in written}
+    for name in kept:
+        if name.casefold() in taken:
+            raise InputError(
+                f'Cannot keep "{name}": the output has a column of that name already. Leave it out, '
+                "or give it another name in the source."
+            )
 
 
 class LoadedModel:
@@ -138,37 +161,70 @@ class LoadedModel:
         return result.to_pandas().set_axis(data.index[np.concatenate([b[1] for b in blocks])])
 
     def predict_source(
-        self, source: str | os.PathLike[str], explain: bool = False, **options: Any
+        self,
+        source: str | os.PathLike[str],
+        explain: bool = False,
+        keep: Sequence[str] = (),
+        **options: Any,
     ) -> Iterator[tuple[pl.DataFrame, list[Json]]]:
-        """Predictions for any source in bounded memory: each block, with its bad rows."""
+        """Predictions for any source in bounded memory: each block, with its bad rows.
+
+        The columns in `keep` are copied, after the predictions.
+        """
+        with explaining(), temporary_folder() as scratch:
+            groups = group_pieces(self.download(source, scratch, **options).pieces, self._decimals)
+            yield from map_in_order(partial(self._predict_group, explain, keep), groups)
+
+    def download(self, source: str | os.PathLike[str], scratch: Path, **options: Any) -> Delivery:
+        """Every row of a source."""
         settings = self.model.settings
         shared = {key: getattr(settings, key, None) for key in ("contact",) if key not in options}
         given = {key: value for key, value in shared.items() if value} | options
         wanted = type(settings).parse(
             settings.model_dump(exclude=set(FeedOptions.model_fields)) | given | {"source": source}
         )
-        with explaining(), temporary_folder() as scratch:
-            delivery = download(wanted, scratch)
-            pieces = delivery.pieces
-            for note in delivery.notes:
-                warnings.warn(note, stacklevel=2)
-            if not pieces:
-                raise InputError(f"{Path(shown(source)).name} has no rows to predict.")
-            groups = group_pieces(pieces, self._decimals)
-            yield from map_in_order(partial(self._predict_group, explain), groups)
+        delivery = download(wanted, scratch)
+        for note in delivery.notes:
+            warnings.warn(note, stacklevel=3)
+        if not delivery.pieces:
+            raise InputError(f"{Path(shown(source)).name} has no rows to predict.")
+        return delivery
 
-    def _predict_group(self, explain: bool, pieces: Any) -> tuple[pl.DataFrame, list[Json]]:
+    def _predict_group(
+        self, explain: bool, keep: Sequence[str], pieces: Sequence[Piece]
+    ) -> tuple[pl.DataFrame, list[Json]]:
         chunk = read_chunk(pieces, self._columns)
-        return self._predict(chunk, explain, chunk.frame)[0], chunk.rejects()
+        result, kept = self._predict(chunk, explain, chunk.frame)
+        if keep:
+            names = dict.fromkeys(find_name(k, pieces[0].layout.names, chunk.file) for k in keep)
+            cells = read_as_given(pieces, [name for name in names if name not in self._ids])
+            cells = pl.DataFrame(list(map(as_text, cells)))  # blocks may differ in their types
+            refuse_keeping(cells.columns, result.columns)
+            result = result.hstack(cells if kept is None or not cells.width else cells.filter(kept))
+        return result, chunk.rejects()
 
-    def _predict(
-        self, chunk: Chunk, explain: bool, source: pl.DataFrame
-    ) -> tuple[pl.DataFrame, Any]:
+    def with_group_names(self, predictions: pl.DataFrame) -> pl.DataFrame:
+        """`cluster_name` or `topic_name`, beside the group's id."""
+        if not (names := {group["id"]: group["name"] for group in groups_of(self.info)}):
+            return predictions
+        column = "cluster" if "clusters" in self.info["model"] else "topic"
+        named = predictions[column].replace_strict(names, default=None, return_dtype=pl.String)
+        place = predictions.get_column_index(column) + 1
+        return predictions.clone().insert_column(place, named.alias(f"{column}_name"))
+
+    def predict_chunk(self, chunk: Chunk, explain: bool) -> Predictions:
+        """With no ids. A bad row's predictions are empty."""
         result, kept = self.model.predict(chunk, explain)
         if chunk.problems:
             good = chunk.good()
             result = result.select(pl.when(pl.lit(pl.Series(good))).then(pl.all()).name.keep())
             kept = None if kept is None else kept | ~good
+        return Predictions(result, kept)
+
+    def _predict(
+        self, chunk: Chunk, explain: bool, source: pl.DataFrame
+    ) -> tuple[pl.DataFrame, Any]:
+        result, kept = self.predict_chunk(chunk, explain)
         if ids := [source[name] for name in self._ids if name in source.columns]:
             result = pl.DataFrame([*ids, *result.drop([cells.name for cells in ids], strict=False)])
         return (result if kept is None else result.filter(kept)), kept

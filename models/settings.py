@@ -14,38 +14,15 @@ from ..sources.addresses import anchored, full_address, source_name
 from ..sources.options import SourceOptions
 
 
-class Settings(SourceOptions):
+class RunSettings(SourceOptions):
+    """What a run of any pipeline has, whether it learns or predicts."""
+
     kind: ClassVar[str]
-    # Changing one of these would change what a stored model means.
-    fixed: ClassVar[tuple[str, ...]] = ("id", "ignore", "seed")
-    # These hold secrets, or concern only one run.
-    unrecorded: ClassVar[tuple[str, ...]] = ("store", "refit", "notify")
 
     name: str | None = Field(None, pattern=r"^\w[\w.-]*$", max_length=100)
     """The model's name. By default, the kind and the source's name."""
     store: str | None = None
     """The store: a file or a PostgreSQL URL. By default $HEADRACE_STORE, or .headrace/headrace.db."""
-    id: list[str] = Field([])
-    """A column that identifies a row. Other values under a known id replace the row."""
-    mirror: bool = False
-    """Take rows that have left the source out of the model."""
-    ignore: list[str] = Field([])
-    """A column to leave out."""
-    seed: int = Field(0, ge=0, lt=2**32)
-    """Seeds every random choice."""
-    refit: bool = False
-    """Start again from the source's first row. Earlier versions are kept."""
-    max_rejected: float = Field(0.1, ge=0, le=1)
-    """The share of bad rows above which a run fails."""
-
-    patience: int = Field(3, ge=1)
-    """A change that the gate objects to goes live in this many runs in a row. 1 is no gate."""
-    keep_mb: float = Field(100, ge=0)
-    """Megabytes of earlier versions to keep, besides the live, newest and pinned ones."""
-    keep_rows_mb: float = Field(128, ge=0)
-    """Megabytes of rows to keep, from which the model is corrected when rows change."""
-    keep_days: float = Field(7, ge=0)
-    """Days to keep a feed's rows after they were learned."""
     notify: list[str] = Field([])
     """An Apprise URL to tell of holds, drift and failures."""
 
@@ -103,9 +80,10 @@ class Settings(SourceOptions):
     def in_order_of_use(cls) -> list[str]:
         """The source, the kind's own settings, the common ones, then those for odd files."""
 
-        def rank(name: str) -> int:
+        def rank(name: str) -> float:
             rarely = name in SourceOptions.model_fields
-            return -1 if name == "source" else (name in Settings.model_fields) + rarely
+            common = 1 if name in Settings.model_fields else 0
+            return -1 if name == "source" else common + rarely + (name == "notify") / 2
 
         return sorted(cls.model_fields, key=rank)
 
@@ -115,6 +93,35 @@ class Settings(SourceOptions):
             r"[^\w.-]+", "-", self.table or source_name(anchored(self.source, os.getcwd()))
         )
         return self.name or f"{self.kind}-{stem[:80].strip('-')}"
+
+
+class Settings(RunSettings):
+    # Changing one of these would change what a stored model means.
+    fixed: ClassVar[tuple[str, ...]] = ("id", "ignore", "seed")
+    # These hold secrets, or concern only one run.
+    unrecorded: ClassVar[tuple[str, ...]] = ("store", "refit", "notify")
+
+    id: list[str] = Field([])
+    """A column that identifies a row. Other values under a known id replace the row."""
+    mirror: bool = False
+    """Take rows that have left the source out of the model."""
+    ignore: list[str] = Field([])
+    """A column to leave out."""
+    seed: int = Field(0, ge=0, lt=2**32)
+    """Seeds every random choice."""
+    refit: bool = False
+    """Start again from the source's first row. Earlier versions are kept."""
+    max_rejected: float = Field(0.1, ge=0, le=1)
+    """The share of bad rows above which a run fails."""
+
+    patience: int = Field(3, ge=1)
+    """A change that the gate objects to goes live in this many runs in a row. 1 is no gate."""
+    keep_mb: float = Field(100, ge=0)
+    """Megabytes of earlier versions to keep, besides the live, newest and pinned ones."""
+    keep_rows_mb: float = Field(128, ge=0)
+    """Megabytes of rows to keep, from which the model is corrected when rows change."""
+    keep_days: float = Field(7, ge=0)
+    """Days to keep a feed's rows after they were learned."""
 
     @property
     def refits(self) -> bool:

@@ -8,10 +8,10 @@ import polars as pl
 from ..core.paths import explaining
 from ..core.types import Json
 from ..models import load
+from ..sinks.formats import write_tables, written_whole
 from ..storage import Store
 from ..storage.lineage import with_statuses
 from ..storage.records import RowCounts
-from .tables import write_tables, written_whole
 
 _FACTS = ("version", "parent", "created_at", "batch", *vars(RowCounts()), "rows_total")
 

@@ -10,8 +10,10 @@ from ..core.types import Json
 from ..models.kinds import find_kind
 from ..storage import Store
 from ..storage.lineage import with_statuses
+from ..storage.pipelines import delivered_figures, pipelines_of
 from . import content
 from .charts import chart_svg
+from .deliveries import proved_tables
 
 _MOST_VERSIONS = 40
 _MOST_REJECTS = 50
@@ -43,6 +45,7 @@ def model_page(store: Store, name: str) -> str:
         Table("Settings", ["", ""], [["source", Path(newest["source"]).name], *chosen]),
     ]
     blocks = [
+        *proved_tables(delivered_figures(pipelines_of(store, name))),
         *content.blocks(history[-_CHARTED_VERSIONS:]),
         *(table for table in tables if table.rows),
     ]

@@ -2,11 +2,13 @@
 
 import base64
 import re
+from collections.abc import Sequence
 
-from ..core.blocks import Cell, Table
+from ..core.blocks import Block, Cell, Table
 from ..core.types import Json
 from .charts import chart_png
 from .content import blocks, cell_text, headline, is_number_column, outcome
+from .deliveries import delivery_outcome, proved_tables
 
 
 def escape(value: Cell) -> str:
@@ -20,8 +22,17 @@ def artifact_text(history: list[Json]) -> str:
     parts = [f"# {escape(version['name'])}", escape(outcome(version))]
     parts.append("\n".join(f"- {name}: **{escape(value)}**" for name, value in headline(version)))
     parts.append(f"Measured on {escape(version['metrics']['window'])}.")
-    parts += [f"> {' '.join(escape(note).split())}" for note in version["notes"]]
-    for block in blocks(history):
+    return _document(parts, version["notes"], blocks(history))
+
+
+def delivery_text(result: Json) -> str:
+    parts = [f"# {escape(result['name'])}", escape(delivery_outcome(result))]
+    return _document(parts, result["notes"], proved_tables(result["delivered"]))
+
+
+def _document(parts: list[str], notes: list[str], shown: Sequence[Block]) -> str:
+    parts += [f"> {' '.join(escape(note).split())}" for note in notes]
+    for block in shown:
         parts.append(f"## {escape(block.title)}")
         if isinstance(block, Table):
             parts += [_table(block), escape(block.caption)]

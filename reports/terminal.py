@@ -9,6 +9,7 @@ from ..core.blocks import Matrix, Table
 from ..core.types import Json
 from ..storage.records import changes_model
 from .content import blocks, cell_text, headline, is_number_column, outcome
+from .deliveries import delivery_outcome, proved_tables
 
 
 def new_console(stderr: bool = False) -> Console:
@@ -42,6 +43,8 @@ def print_version(console: Console, version: Json, brief: bool) -> None:
                 print_table(console, block)
             elif isinstance(block, Matrix) and not brief and len(block.names) <= 10:
                 print_table(console, _as_table(block))
+    for table in proved_tables(version.get("delivered", [])):
+        print_table(console, table)
     notes = list(version["notes"])
     if version["held"] and not version["accepted"]:
         notes.append(
@@ -49,6 +52,18 @@ def print_version(console: Console, version: Json, brief: bool) -> None:
         )
     if version["rows_rejected"]:
         notes.append(f"`headrace rejects {version['name']}` shows the rows that were set aside.")
+    _print_notes(console, notes)
+
+
+def print_delivery(console: Console, result: Json) -> None:
+    said = cell_text(delivery_outcome(result))
+    console.print(Text.assemble((result["name"], "bold"), ": ", said), soft_wrap=True)
+    for table in proved_tables(result["delivered"]):
+        print_table(console, table)
+    _print_notes(console, result["notes"])
+
+
+def _print_notes(console: Console, notes: list[str]) -> None:
     for number, note in enumerate(notes):
         console.print("\n" * (not number) + cell_text(note), style="yellow", soft_wrap=True)
 

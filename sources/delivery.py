@@ -95,6 +95,8 @@ class Delivery:
         # Whether the pieces hold every row that the source has.
         self.is_everything = False
         self.primary_key: list[str] = []
+        # For a database, the name of each column's Python type, which may be delivered as text.
+        self.cell_types: dict[str, str] = {}
         # The digests of known contents that turned up under another name, and were passed over.
         self.copies: dict[str, str] = {}
         self.rejects: list[Json] = []

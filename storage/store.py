@@ -58,9 +58,10 @@ class Store:
         """The model of that name, made if it is new."""
         with self.database.transaction(write=True) as connection:
             head = _head(connection, name)
-            if head and head.kind != kind and head.newest_version:
+            if head and head.kind != kind and head.revision:
+                what = "a model" if head.newest_version else "a pipeline"
                 raise InputError(
-                    f'"{name}" is a model of kind {head.kind}, not {kind}. Choose another --name.'
+                    f'"{name}" is {what} of kind {head.kind}, not {kind}. Choose another --name.'
                 )
             if head is None:
                 values = {"name": name, "kind": kind, "revision": 0, "newest_version": 0}

@@ -11,6 +11,6 @@ def _may_recover(task: Any, task_run: Any, state: Any) -> bool:
     return isinstance(state.result(raise_on_failure=False), SourceUnavailableError)
 
 
-download = step(
-    downloading.download, retries=2, retry_delay_seconds=[1, 4], retry_condition_fn=_may_recover
-)
+RETRYING = {"retries": 2, "retry_delay_seconds": [1, 4], "retry_condition_fn": _may_recover}
+
+download = step(downloading.download, **RETRYING)

@@ -5,6 +5,8 @@ from ..core.types import Json
 LIVE = "headrace.version.live"
 HELD = "headrace.version.held"
 DRIFT = "headrace.drift"
+UNCHANGED = "headrace.run.unchanged"
+DELIVERED = "headrace.scores.delivered"
 FAILED = "headrace.run.failed"
 
 

@@ -10,6 +10,8 @@ import pytest
 from headrace.core.errors import HeadraceError, SourceUnavailableError
 from headrace.sources import addresses, web
 from headrace.sources.wiki import mediawiki
+from support import rows_for, write
+from support.delivery import deliver, read
 from support.servers import mock_server
 
 START = int(time.time()) - 3600
@@ -141,3 +143,14 @@ def test_wikimedia_hosts_are_known_and_spelled_out():
     assert addresses.source_type(addresses.full_address("stream.wikimedia.org")) == "stream"
     assert addresses.is_wikimedia("https://www.wikidata.org/w/api.php")
     assert not addresses.is_wikimedia("https://wikipedia.org.example.com/w/api.php")
+
+
+def test_a_predict_pipeline_scores_each_edit_of_a_stream_once(learn):
+    learn("edits", write("edits.csv", rows_for("edits", 100)[0]))
+    frames = {number: frame(number) for number in range(1, 31)} | {5: frame(5, type="log")}
+    with stream(frames) as (address, _):
+        source = f"{address}/v2/stream/recentchange"
+        first = deliver(source, "out.jsonl", max_edits=20, keep=["meta.dt"])
+        second = deliver(source, "out.jsonl", duration="0.3s", keep=["meta.dt"])
+    assert first["rows_scored"] + second["rows_scored"] == second["rows_total"] == 29
+    assert sorted(read("out.jsonl")["id"]) == [number for number in frames if number != 5]

@@ -49,7 +49,7 @@ def _with_spelling(identity: Identity, pieces: Sequence[Piece]) -> Identity:
     if not identity.key:
         return identity
     chunk = read_chunk(next(group_pieces(pieces)), [Column(name, "text") for name in identity.key])
-    ids = [_written(chunk.frame[name], True).unique(maintain_order=True) for name in identity.key]
+    ids = [written(chunk.frame[name], True).unique(maintain_order=True) for name in identity.key]
     return replace(
         identity,
         is_verbatim=any(len(np.unique(text_hashes(each, False))) < len(each) for each in ids),
@@ -109,7 +109,7 @@ def hash_chunk(chunk: Chunk, typed: Typed, encoder: Encoder, identity: Identity)
     keys = typed.keys
     if identity.key:
         ids = [
-            _written(column_of(chunk, name, encoder), encoder.schema["trims_ids"])
+            written(column_of(chunk, name, encoder), encoder.schema["trims_ids"])
             for name in identity.key
         ]
         for column in ids:
@@ -119,11 +119,15 @@ def hash_chunk(chunk: Chunk, typed: Typed, encoder: Encoder, identity: Identity)
             is_empty if typed.concerns is None else is_empty & typed.concerns
         ):
             chunk.problems.setdefault(int(row), f'the id column "{identity.key[0]}" is empty')
-        if identity.is_verbatim:
-            keys = row_hashes(pl.DataFrame(ids))
-        else:
-            keys = key_of_cells(np.column_stack([text_hashes(cells, False) for cells in ids]))
+        keys = key_of_ids(ids, identity)
     return with_hashes(rows, keys, typed.labelled, encoder)
+
+
+def key_of_ids(ids: Sequence[pl.Series], identity: Identity) -> Array:
+    """Of ids from `written`."""
+    if identity.is_verbatim:
+        return row_hashes(pl.DataFrame(ids))
+    return key_of_cells(np.column_stack([text_hashes(cells, False) for cells in ids]))
 
 
 def key_of_cells(cells: Array) -> Array:
@@ -162,6 +166,6 @@ def column_of(chunk: Chunk, name: str, encoder: Encoder) -> pl.Series:
     return pl.Series(name, chunk.numbers(numbers)[:, numbers.index(name)])
 
 
-def _written(ids: pl.Series, trims: bool) -> pl.Series:
+def written(ids: pl.Series, trims: bool) -> pl.Series:
     text = as_text(ids).str.strip_chars().fill_null("")
     return without_point_zero(text) if trims else text

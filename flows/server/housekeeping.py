@@ -15,13 +15,13 @@ from prefect.states import Crashed
 
 from ...core.secrets import identity, refers_to_this_process
 from ...core.types import Json
-from ...models.kinds import KINDS
+from ...models.kinds import pipeline_kinds
 from ...storage.workspace import Workspace
 from ..deployments import TAG, deployments_of, keep_pauses
 from ..pipelines import Project
 
 _OUR_FLOWS = FlowFilter.model_validate(
-    {"name": {"any_": [kind.flow.replace("_", "-") for kind in KINDS.values()]}}
+    {"name": {"any_": [kind.flow.replace("_", "-") for kind in pipeline_kinds().values()]}}
 )
 
 

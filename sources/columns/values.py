@@ -104,9 +104,12 @@ def convert(raw: pl.Series, column: Column, decimal: str) -> tuple[pl.Series, di
         expected = "true/false, yes/no or 1/0"
     else:
         typed = raw.dtype.is_numeric() or raw.dtype == pl.Boolean
+        flags = _to_flags(raw).cast(pl.Float64) if column.takes_flags and not typed else None
+        if flags is not None and flags.null_count() == raw.null_count():
+            return flags, {}  # to find that words are no numbers takes three times as long
         values = raw.cast(pl.Float64) if typed else to_numbers(as_text(raw), decimal)
-        if column.takes_flags and not typed:
-            values = values.fill_null(_to_flags(raw).cast(pl.Float64))
+        if flags is not None:
+            values = values.fill_null(flags)
         values = values.set(~(values.abs() <= MAX_MAGNITUDE).fill_null(True), None)
         expected = "a finite number"
     if values.null_count() == raw.null_count():

@@ -81,6 +81,9 @@ class Table:
             frame = pl.DataFrame(list(columns))
         except pl.exceptions.DuplicateError:
             raise InputError(f"{self.label} has two columns of one name. Rename one.") from None
+        for at, cells in enumerate(frame.iter_columns()):
+            if (row := cells.is_not_null().arg_max()) is not None and cells[row] is not None:
+                self._delivery.cell_types[cells.name] = type(rows[row][at]).__name__
         self._delivery.add(self._delivery.spool(frame, self.label, self._added + 1))
         self._added += len(rows)
         report_progress("Downloading", self._added)

@@ -24,6 +24,16 @@ def need(available, what):
         (pytest.fail if os.environ.get("HEADRACE_TEST_ALL") else pytest.skip)(f"needs {what}")
 
 
+in_ci_only = pytest.mark.skipif(
+    not os.environ.get("HEADRACE_TEST_ALL"), reason="slow; set HEADRACE_TEST_ALL=1"
+)
+
+
+def and_in_ci(usual, *others):
+    """Parameters for a test, of which a default run takes only the usual ones."""
+    return [*usual, *(pytest.param(each, marks=in_ci_only) for each in others)]
+
+
 def real_data(name):
     need((SHARED / "data" / name).exists(), f"the data file {name}")
     return SHARED / "data" / name

@@ -13,6 +13,7 @@ PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
     [
         "headrace.engine.steps",
+        "headrace.engine.scoring.steps",
         "nltk",
         "sklearn.feature_extraction.text",
         "pyarrow",

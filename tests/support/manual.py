@@ -9,12 +9,13 @@ from unittest.mock import patch
 from click.testing import CliRunner
 
 from headrace.cli.main import cli
+from headrace.engine.scoring.steps import ScoringSteps
 from headrace.engine.steps import Steps
 
 from . import ROOT, write
 
 # These have tests of their own, with the servers that they need. Here they are only parsed.
-_NEEDS_SERVERS = re.compile(r"headrace (serve|deploy)|--dask|--engine h2o|postgresql://")
+_NEEDS_SERVERS = re.compile(r"headrace (serve|deploy|api)|--dask|--engine h2o|postgresql://")
 
 
 def blocks(page):
@@ -37,13 +38,17 @@ def follow(page, wiki=None, first=0, end=None):
     return printed
 
 
+def _without_prefect(settings):
+    return (ScoringSteps if settings.kind == "predict" else Steps)().run(settings)
+
+
 def _run(line):
     command, _, file = line.partition(" > ")
     _, name, *arguments = shlex.split(command, comments=True)
     if _NEEDS_SERVERS.search(line):
         cli.commands[name].make_context(name, arguments)
         return ""
-    with patch("headrace.flows.one_off.run_once", Steps().run):
+    with patch("headrace.flows.one_off.run_once", _without_prefect):
         result = CliRunner(env={"COLUMNS": "200"}).invoke(
             cli, [name, *arguments], catch_exceptions=False
         )

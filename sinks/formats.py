@@ -1,7 +1,9 @@
 """Tables of any length, written as CSV, JSON Lines or Parquet."""
 
+import os
+import shutil
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -17,21 +19,35 @@ _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _PLAIN_NUMBER = r"^[-+]?\d+(\.\d+)?$"
 
 
-def write_tables(blocks: Iterable[pl.DataFrame], output: Path | None) -> None:
+def write_tables(
+    blocks: Iterable[pl.DataFrame],
+    output: Path | None,
+    when_finished: Callable[[Path], None] | None = None,
+) -> None:
     """With no file, CSV on standard output."""
     if output is None:
         with explaining("write to standard output", "name a file with --output"):
             _write_csv(_alike(blocks), sys.stdout.buffer)
         return
-    if (write := _WRITERS.get(output.suffix.lower())) is None:
-        raise InputError(f"Cannot tell the format of {output}. End it in {', '.join(_WRITERS)}.")
-    with written_whole(output) as file:
+    write = _WRITERS[format_of(output)]
+    with written_whole(output, when_finished) as file:
         write(_alike(blocks), file)
 
 
+def format_of(output: Path) -> str:
+    if (ending := output.suffix.lower()) not in _WRITERS:
+        raise InputError(
+            f"Cannot tell the format of {output}. End it in {', '.join(_WRITERS)}, or name a "
+            "database, as in sqlite:///scores.db."
+        )
+    return ending
+
+
 @contextmanager
-def written_whole(output: Path) -> Iterator[IO[bytes]]:
-    """A file that appears only once all of it is written."""
+def written_whole(
+    output: Path, when_finished: Callable[[Path], None] | None = None
+) -> Iterator[IO[bytes]]:
+    """A file that appears only once all of it is written. `when_finished` sees it just before."""
     with explaining(f"write {output}", "choose another --output"):
         if exists(output) and not output.is_file():  # a device or a pipe is not to be replaced
             with output.open("wb") as file:
@@ -40,7 +56,13 @@ def written_whole(output: Path) -> Iterator[IO[bytes]]:
         part = output.with_name(f".{output.name}.part")
         try:
             with part.open("wb") as file:
+                if output.exists():  # who may read it stays as its owner set it
+                    shutil.copymode(output, part)
                 yield file
+                file.flush()
+                os.fsync(file.fileno())
+            if when_finished:
+                when_finished(part)
             part.replace(output)
         finally:
             part.unlink(missing_ok=True)
@@ -61,9 +83,19 @@ def _write_csv(blocks: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
         file.write(safe.write_csv(include_header=not number).encode())
 
 
+def _is_risky(text: pl.Series) -> pl.Series:
+    return text.str.contains(_FORMULA) & ~text.str.contains(_PLAIN_NUMBER)
+
+
 def _defused(text: pl.Series) -> pl.Series:
-    risky = text.str.contains(_FORMULA) & ~text.str.contains(_PLAIN_NUMBER)
+    risky = _is_risky(text)
     return ("'" + text).zip_with(risky, text).alias(text.name) if risky.any() else text
+
+
+def as_before_csv(text: pl.Series) -> pl.Series:
+    """Text from a CSV file of ours, without the marks that kept it from being formulas."""
+    bare = text.str.strip_prefix("'")
+    return bare.zip_with(_is_risky(bare).fill_null(False), text)
 
 
 def _write_json_lines(blocks: Iterator[pl.DataFrame], file: IO[bytes]) -> None:

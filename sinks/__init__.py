@@ -1,0 +1,1 @@
+"""The files and SQL tables that take predictions."""
