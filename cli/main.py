@@ -14,7 +14,7 @@ from .demo import demo
 from .inspecting import history, list_models, rejects, show
 from .learning import deploy, learning_command, run, serve
 from .managing import backup, delete, name, pin, promote, rollback
-from .predicting import predict
+from .predicting import api, predict
 from .sharing import export, report
 
 
@@ -51,6 +51,7 @@ class _Commands(click.Group):
             history,
             rejects,
             predict,
+            api,
             report,
             export,
             name,

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import polars as pl
 import pytest
 import requests
 from playwright.sync_api import expect, sync_playwright
@@ -13,8 +14,10 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from headrace.cli.demo_data import generated_edits
+from headrace.engine.steps import Steps
+from headrace.models.classify.settings import ClassifySettings
 from headrace.storage import Store
-from support import customers, eventually, headrace, headrace_json, need, python, write
+from support import customers, eventually, headrace, headrace_json, in_ci_only, need, python, write
 from support.servers import Served
 
 FIVE_DONE = [
@@ -173,6 +176,45 @@ def test_a_run_from_the_form_shows_its_tasks_and_artifact(served):
         assert [
             url for url in asked if not url.startswith((served.address, "data:", "blob:"))
         ] == []
+
+
+@in_ci_only
+def test_scores_follow_every_run_of_their_model_and_the_api_answers(served):
+    write("people.csv", table := customers(200))
+    pipelines = """
+[pipelines.plans]
+kind = "classify"
+source = "people.csv"
+label = "plan"
+id = "id"
+
+[pipelines.plan-scores]
+kind = "predict"
+model = "plans"
+source = "people.csv"
+output = "plans.csv"
+after = "plans"
+"""
+    classify = ("classify", "people.csv", "--label", "plan", "--id", "id", "--name", "plans")
+    Steps().run(ClassifySettings(source="people.csv", label=["plan"], id=["id"], name="plans"))
+    write("headrace.toml", pipelines, append=True)
+    eventually(lambda: "predict-rows/plan-scores" in served.log.read_text())
+    assert headrace_json(*classify)["rows_learned"] == 0
+    (run,) = eventually(lambda: runs_named(served, "plan-scores"))
+    tasks = [(name, "COMPLETED") for name in ("download", "predict", "deliver")]
+    eventually(lambda: served.tasks_of(run["id"]) == tasks)
+    assert (
+        "Scored 200 rows" in served.api("artifacts/plan-scores-report/latest", method="GET")["data"]
+    )
+
+    token = Path(".headrace/headrace.db.d/api/token").read_text()
+    url, login = f"{served.address}/models/plans/invocations", {"Authorization": f"Bearer {token}"}
+    body = {"dataframe_records": table.to_dicts()}
+    found = requests.post(url, json=body, headers=login).json()["predictions"]
+    assert [row["plan"] for row in found] == pl.read_csv("plans.csv")["plan"].to_list()
+    assert requests.post(url, json=body, auth=tuple(served.secret.split(":"))).status_code == 401
+    assert requests.post(f"{served.address}/api/flows/filter", headers=login).status_code == 401
+    assert requests.get(f"{served.address}/health").json() == {"status": "ok"}
 
 
 def test_ctrl_c_leaves_no_process(served):

@@ -5,6 +5,7 @@ knowing that it is needed. It stops when that input closes, which it does howeve
 """
 
 import gc
+import json
 import os
 import socket
 import sys
@@ -28,13 +29,18 @@ def main(descriptor: int, start_lock: str, is_private: bool) -> None:
     import uvicorn
     from filelock import FileLock
 
+    from ...storage.workspace import locate_store
+    from ...web.beside import WithScoring
     from .guard import Guard
 
-    app = Guard(server_app(is_private))
+    app = server_app(is_private)
     gc.freeze()
     gc.enable()
-    if not sys.stdin.readline():
+    if not (line := sys.stdin.readline()):
         return
+    if scoring := json.loads(line):
+        os.environ.update(scoring["environment"])
+        app = WithScoring(app, locate_store(scoring["store"]), scoring["token"])
     lock = FileLock(start_lock)
 
     class Server(uvicorn.Server):
@@ -54,7 +60,9 @@ def main(descriptor: int, start_lock: str, is_private: bool) -> None:
         sys.stdin.read()
         server.should_exit = True
 
-    config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=1)
+    config = uvicorn.Config(
+        Guard(app), log_config=None, access_log=False, timeout_graceful_shutdown=1
+    )
     server = Server(config)
     threading.Thread(target=stop_with_parent, daemon=True).start()
     server.run([socket.socket(fileno=descriptor)])

@@ -1,7 +1,7 @@
 """Starting, finding and stopping a store's own Prefect server. This does not import Prefect."""
 
+import json
 import os
-import secrets
 import socket
 import subprocess
 import sys
@@ -14,6 +14,8 @@ from filelock import FileLock, Timeout
 from ...core.environment import bare_environment
 from ...core.errors import HeadraceError, InputError
 from ...core.paths import need_access
+from ...core.types import Json
+from ...storage.secret_files import generated_secret
 from ...storage.workspace import Workspace
 
 QUIET = {
@@ -27,12 +29,7 @@ QUIET = {
 
 def secret_file(workspace: Workspace) -> Path:
     """The file that holds the API's "user:password", made on first use."""
-    path = workspace.folder("prefect") / "secret"
-    with workspace.explaining(), FileLock(workspace.folder("locks") / "secret"):
-        if not path.exists() or not path.stat().st_size:
-            path.touch(mode=0o600)
-            path.write_text(f"headrace:{secrets.token_hex(24)}")
-    return path
+    return generated_secret(workspace, "prefect", "secret", "headrace:")
 
 
 class Server:
@@ -90,11 +87,12 @@ class Server:
     def is_running(self) -> bool:
         return self._process.poll() is None and self.home.exists()
 
-    def wait_until_ready(self) -> None:
+    def wait_until_ready(self, scoring: Json | None = None) -> None:
+        """`scoring` has the secrets of the scoring API, which stay out of the environment."""
         assert self._process.stdin and self._process.stdout
         if not self._is_ready:
             with suppress(BrokenPipeError):
-                os.write(self._process.stdin.fileno(), b"start\n")
+                os.write(self._process.stdin.fileno(), json.dumps(scoring).encode() + b"\n")
             if not self._process.stdout.readline():
                 raise HeadraceError(f"The Prefect server did not start. See {self._log}.")
             self._is_ready = True

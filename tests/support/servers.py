@@ -224,3 +224,17 @@ class Served:
         if self.process.poll() is None:
             os.killpg(self.process.pid, signal.SIGINT)
         return self.process.wait(60)
+
+
+@contextmanager
+def scoring_api(folder, *arguments, **environment):
+    """A `headrace api` process. Yields it and its address."""
+    command = [HEADRACE, "api", "--port", "0", *arguments]
+    with subprocess.Popen(
+        command, cwd=folder, stdout=subprocess.PIPE, text=True, env=os.environ | environment
+    ) as process:
+        try:
+            yield process, re.search(r"http://\S+\d", process.stdout.readline())[0]
+        finally:
+            process.terminate()
+            process.communicate(timeout=30)
