@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import sqlite3
 from datetime import date, timedelta
 from pathlib import Path
 from unittest.mock import patch
@@ -21,6 +22,7 @@ from headrace.reports.export import export_model
 from headrace.reports.html import model_page
 from headrace.storage import Store
 from support import ROOT, THEMES, customers, python, rows_for, tickets, write
+from support.delivery import read
 from support.manual import blocks, follow
 
 PAGES = ["README.md", *sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("docs/**/*.md"))]
@@ -28,6 +30,7 @@ WITH_COMMANDS = [
     page
     for page in PAGES
     if "guides" not in page
+    and "delivering" not in page
     and re.search(r"(?m)^headrace ", "".join(code for _, code in blocks(page)))
 ]
 
@@ -90,6 +93,37 @@ def test_the_guide_to_customer_segments(learn):
     assert (both["cluster"] == both["cluster_right"]).mean() > 0.95
 
 
+def test_the_guide_to_churn(learn):
+    table = customers(900).rename({"id": "customer_id"})
+    table = table.with_columns(churned=pl.col("plan") == "basic").drop("plan")
+
+    def night(known, last):
+        rows = table[:last].with_columns(pl.when(pl.col("customer_id") <= known).then("churned"))
+        with sqlite3.connect("shop.db") as connection:
+            rows.to_pandas().to_sql("customers", connection, if_exists="replace", index=False)
+        connection.close()
+        return follow("docs/guides/churn.md"), read("sqlite:///shop.db", "churn_scores")
+
+    _, first = night(500, 800)
+    assert first["customer_id"].to_list() == list(range(501, 801))
+    (update, *_), second = night(500, 850)
+    assert "Nothing new" in update and "Scored 50 rows" in update and second[:300].equals(first)
+    (*_, shown, _), third = night(600, 900)
+    assert third["customer_id"].to_list() == list(range(601, 901))
+    assert set(third["model_version"]) == {2}
+    right = (first["churned"][:100].cast(pl.Int8) == table["churned"][500:600]).mean()
+    assert re.search(rf"\d+-\d+ +\d+ +100 +{right:.3f} ", shown)
+    assert "have proved" in Path("churn.html").read_text()
+
+
+def test_the_page_on_delivering(learn):
+    table = customers(200).rename({"id": "customer_id", "plan": "churned"})
+    learn("classify", write("customers.csv", table), "churn", label="churned", id="customer_id")
+    follow("docs/delivering.md")
+    assert pl.read_parquet("scores.parquet").height == 200
+    assert read("sqlite:///scores.db", "churn_scores").height == 200
+
+
 def test_a_sixth_kind_is_one_file_and_two_lines(learn, monkeypatch):
     model_file, listing = [
         code for language, code in blocks("docs/architecture.md") if language == "python"
@@ -114,7 +148,7 @@ def test_every_flag_is_real_and_every_command_is_listed():
         flag for command in cli.commands.values() for each in command.params for flag in each.opts
     }
     manual = "".join((ROOT / page).read_text() for page in PAGES if "performance" not in page)
-    manual = re.sub(r"(?m)^(prefect|dask|POLARS\S+ dask) .*", "", manual)
+    manual = re.sub(r"(?m)^(curl|prefect|dask|POLARS\S+ dask) .*", "", manual)
     named = set(re.findall(r"(?<=[` ])--[a-z][\w-]+", manual))
     assert named - flags <= {"--help", "--user", "--now"}
     reference = (ROOT / "docs" / "reference.md").read_text()
