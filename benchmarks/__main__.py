@@ -11,6 +11,7 @@ from .common import ROOT
 
 SUITES = (
     *("edits", "classify", "topics", "pca", "cluster", "reading", "startup", "predicting"),
+    *("delivering", "api"),
     *("changes", "interfaces", "shapes", "growth", "dask", "h2o", "gate", "longevity"),
 )
 PAGE = ROOT / "docs" / "performance.md"

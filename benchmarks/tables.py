@@ -3,6 +3,8 @@
 import numpy as np
 import polars as pl
 
+from .common import DATA
+
 
 def census_like(rows=2_458_285):
     """An id and 68 small integers, from 40 overlapping kinds of person of unequal frequency."""
@@ -34,3 +36,12 @@ def mixed_table(rows):
         label="class" + pl.Series(scores.argmax(axis=1)).cast(pl.String),
     )
     return table.drop(*"wxyz")
+
+
+def churn_table(rows=None):
+    """IBM's telco customers, or so many drawn from them, with ids of their own."""
+    table = pl.read_csv(DATA / "telco-churn.csv.gz", null_values=" ", infer_schema_length=None)
+    if rows is None:
+        return table
+    ids = pl.Series(np.random.default_rng(0).permutation(rows)).cast(pl.String).str.zfill(8)
+    return table.sample(rows, with_replacement=True, seed=0).with_columns(customerID="C" + ids)
