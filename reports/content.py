@@ -35,27 +35,26 @@ def outcome(version: Json) -> str:
     """What the run did, in a sentence."""
     if not version["version"]:
         return "Nothing to learn yet."
-    others = {
-        "rows_repeated": "{} known already",
-        "rows_unlabelled": "{} with no label yet",
-        "rows_rejected": "{} set aside",
-    }
-    rest = ", ".join(said.format(f"{version[k]:,}") for k, said in others.items() if version[k])
-    rest, live = f" ({rest})" if rest else "", version["live_version"]
+    aside = f", set {version['rows_rejected']:,} aside" if version["rows_rejected"] else ""
+    others = {"rows_repeated": "Known already", "rows_unlabelled": "With no label yet"}
+    rest = "".join(
+        f" {said}: {count_of(version[key], 'row')}." for key, said in others.items() if version[key]
+    )
+    live = version["live_version"]
     total = f"{count_of(version['rows_total'], 'row')} in all"
     if not changes_model(version) and version["includes"] and version["notes"]:
         return f"Version {version['version']} has {total}."
     if not changes_model(version):
-        return f"Nothing new{rest}. Version {live} stays live."
+        return f"Nothing new{aside}. Version {live} stays live.{rest}"
     taken = {"rows_learned": "new row", "rows_changed": "changed row", "rows_removed": "removal"}
     rows = " and ".join(count_of(version[key], noun) for key, noun in taken.items() if version[key])
     if version["held"] and not version["accepted"]:
         return (
-            f"Version {version['version']}, with {rows}{rest}, is held, and version {live} "
+            f"Version {version['version']}, with {rows}{aside}, is held, and version {live} "
             f"is live. {version['held']['reason']}"
         )
     other = f" Version {live} is live." if live != version["version"] else ""
-    return f"Version {version['version']} learned {rows}{rest}; {total}.{other}"
+    return f"Version {version['version']} learned {rows}{aside}; {total}.{other}{rest}"
 
 
 def headline(version: Json) -> list[tuple[str, Cell]]:

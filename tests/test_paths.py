@@ -77,7 +77,7 @@ def test_each_path_that_a_command_takes(run):
         ("predict m a.csv -o closed/p.csv", "write closed/p.csv", f"{denied} closed", "--output"),
         ("predict m closed/x/a.csv", "read closed/x/a.csv", f"{denied} closed", "source"),
         ("predict m closed/*.csv", "read closed/*.csv", f"{denied} closed", "source"),
-        ("predict m mixed -o p.csv", "read mixed/closed", f"{denied} mixed/closed", "glob"),
+        ("predict m mixed -o p.csv", "read mixed/closed", f"{denied} mixed/closed", "source"),
         ("backup fixed/new/b.db", "write fixed/new/b.db", f"{denied} fixed", "another file"),
         ("backup a.csv/b.db", "write a.csv/b.db", in_the_way, "another file"),
         ("run --file closed/h.toml", "read closed/h.toml", f"{denied} closed", "--file"),
