@@ -13,7 +13,7 @@ from ..models.kinds import KINDS
 from .demo import demo
 from .inspecting import history, list_models, rejects, show
 from .learning import deploy, learning_command, run, serve
-from .managing import backup, delete, name, pin, promote, rollback
+from .managing import backup, delete, drop, name, pin, promote, rollback
 from .predicting import api, predict
 from .sharing import export, report
 
@@ -56,6 +56,7 @@ class _Commands(click.Group):
             export,
             name,
             promote,
+            drop,
             rollback,
             pin,
             backup,

@@ -53,6 +53,18 @@ def promote(model: str, version: int, store: str | None, as_json: bool) -> None:
     _went_live(overriding.promote(open_store(store), model, version), store, as_json)
 
 
+@click.command(epilog="Example: headrace drop tickets 7")
+@model_argument
+@version_argument
+@store_option
+def drop(model: str, version: int, store: str | None) -> None:
+    """Give up a held version's rows."""
+    from ..engine import overriding
+
+    dropped = overriding.drop(open_store(store), model, version)
+    click.echo(f"Dropped the rows held in version {', '.join(map(str, dropped))}.")
+
+
 @click.command(epilog="Example: headrace rollback demo-edits 1 --skip")
 @model_argument
 @version_argument

@@ -37,13 +37,31 @@ def promote(store: Store, name: str, version: int) -> Json:
             store.schema(head, version)  # refuses a version that is no longer kept
             cause = wanted["held"]["cause"]
             streak = lineage.waiting_streak(store, head, version, cause)
-            if streak != [version] or wanted["parent"] != head.live_version:
+            is_update = wanted["parent"] is not None
+            if is_update and (streak != [version] or wanted["parent"] != head.live_version):
                 return _learn_streak(store, wanted, streak, scratch)
-            _make_live(store, head, version, scratch, skip=True, accepted=cause)
+            _make_live(store, head, version, scratch, skip=is_update, accepted=cause)
             return store.version(name, version)
         if version == head.live_version:
             raise InputError(f'Version {version} of "{name}" is live already.')
     return rollback(store, name, version)
+
+
+def drop(store: Store, name: str, version: int) -> list[int]:
+    """Give up a held batch, with those held for the same cause just before it. Returns them all.
+
+    Their rows stay out of the model until the source changes them.
+    """
+    with store.turn(name):
+        head, wanted = store.find(name), store.version(name, version)
+        if lineage.batch_statuses(store, head)[version] != "held":
+            raise InputError(
+                f'Version {version} of "{name}" is not held. `headrace history {name}` shows '
+                "which are."
+            )
+        streak = lineage.waiting_streak(store, head, version, wanted["held"]["cause"])
+        lineage.mark_dropped(store, head, streak)
+    return streak
 
 
 def _make_live(

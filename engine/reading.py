@@ -30,6 +30,7 @@ from .rekeying import refuse_ignoring_a_feature, wanted_identity, with_identity
 from .row_files import joined
 from .run import Run
 from .spooling import Spooler
+from .wild_rows import wild_schema
 
 _HOWS = {"whole": rule.WHOLE, "appended": rule.APPENDED, "window": rule.WINDOW, "taken": rule.TAKEN}
 _MOST_IDLE_ROWS = 2000
@@ -116,6 +117,9 @@ class _Reading:
         self._identity = start.identity or Identity()
         self._spooler = Spooler(run.settings, encoder.schema, self._identity, run.scratch)
         self.spooled = self._spooler.spool(delivery, run.workers, is_strict)
+        if schema := wild_schema(run, encoder, start, self.spooled.incoming):
+            self._spooler = Spooler(run.settings, schema, self._identity, run.scratch)
+            self.spooled = self._spooler.spool(delivery, run.workers, is_strict)
         self.incoming = self.spooled.incoming
         self.copies, exports = find_copies(
             start.exports, delivery.extents, self.incoming, delivery.position

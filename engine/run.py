@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import TYPE_CHECKING, Any
 
-from ..core.errors import InputError
+from ..core.errors import InputError, StoreError
 from ..core.secrets import identity
 from ..core.types import Json
 from ..core.workers import HERE, Workers
@@ -23,6 +23,7 @@ from ..sources.addresses import anchored, steady_name
 from ..sources.delivery import Delivery
 from ..storage import Store
 from ..storage.records import Head
+from .replacing import Replaced
 from .segments import Segments
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ class Run:
         self.parent = None if settings.refit else self.head.live_version
         newest = store.version(self.head.name) if self.head.newest_version else None
         self.first_free_id: int = newest["model"].get("next_id", 0) if newest else 0
+        self.drift_state: Json | None = newest["metrics"].get("drift_state") if newest else None
         # The version that this run continues, as `show --json` prints it, and where it starts.
         self.live_facts: Json = {}
         self.position: Json = {}
@@ -52,7 +54,7 @@ class Run:
 
     def __getstate__(self) -> Json:
         """What was opened for this process stays in it."""
-        opened = ("store", "segments", "snapshot", "live", "workers", "cluster")
+        opened = ("store", "segments", "snapshot", "live", "replaced", "workers", "cluster")
         return {key: value for key, value in vars(self).items() if key not in opened}
 
     @cached_property
@@ -75,6 +77,16 @@ class Run:
         if self.parent is None:
             return None
         return restore(self.settings, self.snapshot.snapshot.schema, self.snapshot.snapshot.data)
+
+    @cached_property
+    def replaced(self) -> Replaced | None:
+        """The live version, if this run is a refit. A refit is also the cure for an unreadable one."""
+        if self.parent or self.head.live_version is None:
+            return None
+        try:
+            return Replaced(self.store, self.head, self.segments)
+        except StoreError:
+            return None
 
     @cached_property
     def cluster(self) -> ExitStack:

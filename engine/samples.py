@@ -16,6 +16,7 @@ from .row_files import KEY, SERIAL, RowFile, even_sample, joined, typed_only, wr
 OLD_DRAW = "sample draw"
 _BATCH_ROWS = 1000
 _TRUSTED_ROWS = 3000
+_LATEST_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,8 @@ def draw_samples(
 ) -> SampleFiles:
     """`earlier` are the kept rows with the run's corrections, and `after` with its new rows too."""
     size, seed = min(_BATCH_ROWS, encoder.sample_rows // 2), encoder.settings.seed
-    trusted = joined([before.sample.head(_TRUSTED_ROWS), before.latest(size)])
+    latest = before.latest(size)
+    trusted = joined([before.sample.head(_TRUSTED_ROWS), latest])
     if trusted.height:
         trusted = trusted.unique(SERIAL, maintain_order=True)
         trusted = trusted[np.argsort(before.draws(trusted[SERIAL].to_numpy()))]
@@ -54,6 +56,7 @@ def draw_samples(
         "current": after.sample,
         "earlier": earlier.sample,
         "trusted": trusted,
+        "latest": latest.tail(_LATEST_ROWS),
         "new": even_sample(new, size, seed),
         "changed": even_sample(changed, size, seed),
         "replaced": replaced.sample(min(size, replaced.height), shuffle=True, seed=seed),
@@ -66,6 +69,14 @@ def draw_samples(
     )
 
 
+def kept_sample(kept: KeptRows, encoder: Encoder) -> pl.DataFrame:
+    """Encoded rows for a refit to be judged on."""
+    rows = typed_only(kept.sample.head(_TRUSTED_ROWS))
+    frames = [encoder.encode(rows, True).frame] if rows.height else []
+    frames += [read_rows(kept.segments, each).drop(OLD_DRAW) for each in kept.index.encoded]
+    return encoder.joined(*frames).head(_TRUSTED_ROWS)
+
+
 class RunSamples(Samples):
     """`done` is how many of the run's rows the slices before this one have learned."""
 
@@ -76,6 +87,10 @@ class RunSamples(Samples):
         self.n_current, self.n_earlier = counts["current"], counts["earlier"]
         self.n_new, self.n_changed = counts["new"], counts["changed"]
         self.are_all_new = bool(counts["are_all_new"])
+
+    def compare_refit_on(self, trusted: pl.DataFrame) -> None:
+        """A refit starts with no rows, so the trusted ones come from the version it replaces."""
+        self.trusted, self.is_refit = trusted, True
 
     def _typed(self, name: str) -> pl.DataFrame:
         return self._drawn.files[name].read() if name in self._drawn.files else pl.DataFrame()
@@ -108,6 +123,10 @@ class RunSamples(Samples):
     @cached_property
     def trusted(self) -> pl.DataFrame:
         return self._with_old(self._typed("trusted"), _TRUSTED_ROWS + _BATCH_ROWS)
+
+    @cached_property
+    def latest(self) -> pl.DataFrame:
+        return self._encoded(self._typed("latest"))
 
     @cached_property
     def new(self) -> pl.DataFrame:

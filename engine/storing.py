@@ -9,20 +9,22 @@ from ..core.errors import InputError
 from ..core.types import Json
 from ..reports.markdown import artifact_text
 from ..sources.addresses import source_type
-from ..storage.records import Additions, NewVersion, Retention, Snapshot
+from ..storage.records import Additions, NewVersion, Retention, Snapshot, groups_of
 from ..storage.state_format import FORMAT
 from ..storage.writing import commit_position, commit_version
 from .handles import Evaluation
 from .planning import Plan
+from .position import stored_position
 from .run import Run, out_of_order
 from .scoring.outcomes import judge_deliveries
-from .waiting import hold
+from .waiting import hold, refuse_more_waiting
 
 
 def store(run: Run, evaluation: Evaluation) -> Json:
     """Returns the run's result."""
     opened, plan = run.store, run.plan
-    plan = replace(plan, notes=[*plan.notes, *evaluation.candidate.notes])
+    notes = [*plan.notes, *evaluation.candidate.notes, *_lost_names(run, evaluation)]
+    plan = replace(plan, notes=notes)
     with run.timing("store"):
         if evaluation.scores:
             _commit(run, evaluation, plan)
@@ -47,7 +49,11 @@ def _commit(run: Run, evaluation: Evaluation, plan: Plan) -> None:
     opened, name, candidate = run.store, run.head.name, evaluation.candidate
     assert candidate.state and evaluation.scores and plan.schema is not None
     position = own_position = plan.after.stored()
-    if evaluation.held:
+    if evaluation.held and run.parent is None:
+        # A held refit has its own ledger, and the live version carries on from where it was.
+        position = stored_position(opened.position(run.head)).stored()
+    elif evaluation.held:
+        refuse_more_waiting(run, evaluation.held["reason"])
         waiting, rows = hold(run, plan)
         position, own_position = waiting.stored(), replace(plan.after, held=rows).stored()
     version = NewVersion(
@@ -82,6 +88,22 @@ def _commit(run: Run, evaluation: Evaluation, plan: Plan) -> None:
         artifacts,
         Retention(run.settings.keep_mb, run.settings.keep_days),
     )
+
+
+def _lost_names(run: Run, evaluation: Evaluation) -> list[str]:
+    """Tells of each name that a person gave, whose topic or cluster has no successor."""
+    live = run.replaced.facts if run.replaced else run.live_facts
+    if not (evaluation.scores and live and groups_of(live)):
+        return []
+    kept = {group["id"] for group in groups_of(json.loads(Path(evaluation.scores).read_text()))}
+    gone = [group["id"] for group in groups_of(live) if group["id"] not in kept]
+    names = run.store.given_names(run.head) if gone else {}
+    return [
+        f'Nothing in this version continues "{names[number]}" (id {number}), so that name is not '
+        f"in use. To give it to another id, use `headrace name {run.head.name}`."
+        for number in gone
+        if number in names
+    ]
 
 
 def _additions(run: Run, plan: Plan, segments: dict[str, int]) -> Additions:

@@ -87,6 +87,8 @@ def _learn(run: Run, plan: Plan, state: str | None, blocks: Blocks, files_done: 
     if state is None:
         if run.live and not continues:
             model.inherit(run.live)
+        elif old := run.replaced:
+            (model.inherit if old.is_comparable(model.encoder) else model.succeed)(old.model)
         model.begin_run()
     if plan.old_forms:
         folder = run.new_folder("blocks")

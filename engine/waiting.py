@@ -8,6 +8,7 @@ import numpy as np
 from ..core.errors import InputError
 from ..core.threads import map_in_order
 from ..models.encoders.base import Encoder
+from ..storage.lineage import waiting_load
 from .format_1 import stored_blocks, unhashed
 from .kept_rows import KeptRows, read_rows, stage_rows
 from .ledger import rule
@@ -19,6 +20,10 @@ from .planning import Plan, Planner
 from .position import Identity, Position, stored_position
 from .run import Run
 from .segments import Segment, Segments
+
+# Retention never removes a batch that waits, so these bound the store.
+MOST_WAITING = 100
+_MOST_WAITING_BYTES = 1e9
 
 
 def with_rows_aside(
@@ -38,6 +43,17 @@ def with_rows_aside(
         return replace(behind, exports={})
     ours, theirs = (Ledger(segments, each.ledger) for each in (behind, ahead))
     return replace(behind, ledger=set_aside(ours, theirs, only_waiting).parts)
+
+
+def refuse_more_waiting(run: Run, reason: str) -> None:
+    versions, size = waiting_load(run.store, run.head)
+    if len(versions) >= MOST_WAITING or size >= _MOST_WAITING_BYTES:
+        name, last = run.head.name, versions[-1]
+        raise InputError(
+            f"{reason} This batch would be held, but no more can wait: {len(versions):,} do, and "
+            f"take {size / 1e6:,.0f} MB. Nothing was changed, so the next run reads these rows "
+            f"again. First use `headrace promote {name} {last}` or `headrace drop {name} {last}`."
+        )
 
 
 def hold(run: Run, plan: Plan) -> tuple[Position, tuple[Segment, ...]]:

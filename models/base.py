@@ -13,7 +13,7 @@ from ..sources.reader import Chunk
 from .blocks import Blocks
 from .drift import Profile
 from .encoders.base import Encoder
-from .gate import Objection, corrected_units
+from .gate import Losses, Objection
 from .samples import Samples
 
 
@@ -46,6 +46,9 @@ class Model(ABC):
         Take over what keeps the meaning (ids, signs, the order of classes), and no row's part.
         """
 
+    def succeed(self, live: Any) -> None:  # noqa: B027 - as above
+        """As `inherit`, for a refit with other settings or columns than those of `live`."""
+
     @property
     def can_unlearn(self) -> bool:
         return False
@@ -77,15 +80,13 @@ class Model(ABC):
         profile: Profile = self.encoder.profile(self.encoder.joined(block))
         return profile
 
-    def objection(self, live: Any, samples: Samples) -> Objection | None:
-        """Why this candidate should not take the live version's place, if there is a reason.
+    def losses(self, live: Any, block: pl.DataFrame) -> dict[str, Losses]:
+        """By the name of a score, the live version's loss and this one's on each row."""
+        return {}
 
-        By default: changed rows have a column in other units.
-        """
-        if not samples.n_changed:
-            return None
-        rows = (samples.trusted, samples.replaced, samples.changed)
-        return corrected_units(*(self.profile(each).numbers for each in rows))
+    def objection(self, live: Any, samples: Samples) -> Objection | None:
+        """Why this candidate is far worse than the live version, if it is."""
+        return None
 
     @abstractmethod
     def arrays(self) -> dict[str, Array]:

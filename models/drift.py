@@ -16,6 +16,8 @@ _LEAST_SHARE_MOVE = 0.15
 _LEAST_WORD_MOVE = 0.05
 _ERRORS = 5
 _MOST_NAMED = 8
+# A run with this many rows can show that drift has ended, however many showed that it began.
+_ROWS_TO_END = 200
 
 
 @dataclass
@@ -72,6 +74,31 @@ def find_drift(before: Profile, now: Profile) -> list[Json]:
         for moves in (labels, columns, words)
         for move in sorted(moves, key=lambda m: -m["size"])[:_MOST_NAMED]
     ]
+
+
+def follow_drift(before: Json | None, moves: list[Json], rows: int, version: int) -> Json | None:
+    """The state of drift after a run with these moves in so many new rows; None if there is none.
+
+    "moved" has all that has moved "since" the first version, so a column that comes and goes is
+    news only once.
+    """
+    before = before if before and before["status"] != "ended" else None
+    if not moves:
+        if before is None:
+            return None
+        can_tell = rows >= min(before["rows"] / 2, _ROWS_TO_END)
+        return before | {"status": "ended" if can_tell else "continues"}
+    told: list[str] = before["moved"] if before else []
+    names = list(dict.fromkeys(f"{move['what']} {move['name']}" for move in moves))
+    # Each batch on one theme has a few words of its own.
+    words = {name for name in names if name.startswith("word ")}
+    is_news = bool({*names} - words - {*told}) or bool(words and words.isdisjoint(told))
+    return {
+        "status": "started" if before is None else "changed" if is_news else "continues",
+        "since": before["since"] if before else version,
+        "moved": list(dict.fromkeys(told + names))[-25 * _MOST_NAMED :],
+        "rows": rows,
+    }
 
 
 def _number_moves(name: str, before: Array, now: Array) -> list[Json]:

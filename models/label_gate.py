@@ -15,6 +15,8 @@ _MOST_MOVED = 1 / 3
 _ONE_WAY = 0.8
 # Labels that have lost all but this share of their variance were wiped out, not corrected.
 _LEAST_VARIANCE = 0.1
+# New labels are out of step if they keep less than this share of their usual agreement.
+_LEAST_AGREEMENT = 0.25
 
 
 class Judged(NamedTuple):
@@ -35,9 +37,19 @@ def judged_samples(samples: Samples) -> list[pl.DataFrame]:
 
 
 def wrong_labels(
-    name: str, share: float, trusted: Judged, new: Judged, replaced: Judged, changed: Judged
+    name: str,
+    share: float,
+    agreement: float,
+    is_refit: bool,
+    trusted: Judged,
+    new: Judged,
+    replaced: Judged,
+    changed: Judged,
 ) -> Objection | None:
-    """`share` of the known rows have changed."""
+    """`share` of the known rows have changed.
+
+    `agreement` is the live version's on rows that it had not learned, or 0 if that is not known.
+    """
     # What corrections alone add to the live version's loss on new rows, and the candidate's on old.
     on_new = on_old = 0.0
     before = replaced if len(replaced.live) else trusted
@@ -50,19 +62,52 @@ def wrong_labels(
         on_old = moved / (1 - moved)
     edges = np.concatenate([old.base_rate - old.live for old in (trusted, replaced)])
     if clearly_above(new.live, 1.5 * new.base_rate + 0.1 + on_new) and clearly_above(edges, 0):
-        live, base = np.nanmean(new.live), np.nanmean(new.base_rate)
-        reason = (
-            f'The new rows\' "{name}" contradicts what was learned: the live version has a '
-            f"log loss of {live:.2f} on them, where guessing has {base:.2f}."
-        )
-        return Objection("labels", reason)
+        return Objection("labels", f'The new rows\' "{name}" contradicts what was learned')
+    if not on_new and _is_out_of_step(agreement, trusted, new):
+        return Objection("labels", f'The new rows\' "{name}" no longer goes with their other cells')
+    if is_refit and clearly_above(new.base_rate, new.live):
+        # Only the live version has learned the trusted rows, so allow what it loses on others.
+        on_old = max(0.0, float(np.nanmean(new.live) - np.nanmean(trusted.live)))
     edge = max(0.0, float(np.nansum(edges)) / max(1, len(edges)))
     if clearly_above(trusted.candidate, trusted.live + edge / 2 + 0.1 + on_old):
-        was, now = np.nanmean(trusted.live), np.nanmean(trusted.candidate)
-        return Objection(
-            "labels", f'On older rows, the log loss of "{name}" rose from {was:.2f} to {now:.2f}.'
-        )
+        return Objection("labels", f'The candidate has lost much of what was known of "{name}"')
     return None
+
+
+def agreement_terms(chances: Array, truth: Array) -> tuple[Array, Array]:
+    """By row, its part of the covariance of labels and probabilities, and of the labels' variance.
+
+    The ratio of their sums is the agreement: 1 if predictions are sure and right, and 0 by chance.
+    """
+    spread = truth - truth.mean(axis=0)
+    covariances = np.einsum("ij,ij->i", chances - chances.mean(axis=0), spread)
+    return covariances, np.einsum("ij,ij->i", spread, spread)
+
+
+def _is_out_of_step(agreement: float, trusted: Judged, new: Judged) -> bool:
+    """Whether the new labels are as good as unrelated to the live version's probabilities.
+
+    They must be so among themselves, and also beside the trusted rows. Drift upsets only the second,
+    and a batch that is all of one class shows only the second.
+    """
+    counts = trusted.truth.sum(axis=0)
+    # A class that the live version has barely met is one that it cannot be expected to know.
+    rows = np.isfinite(new.live) & ~new.truth[:, counts < LEAST_ROWS].any(axis=1)
+    if agreement <= 0 or rows.sum() < max(LEAST_ROWS, len(rows) / 2) or not len(trusted.live):
+        return False
+    chances, truth = new.chances[rows], new.truth[rows]
+    spread = truth - trusted.truth.mean(axis=0)
+    beside = np.einsum("ij,ij->i", chances - trusted.chances.mean(axis=0), spread)
+    of_trusted = agreement_terms(trusted.chances, trusted.truth)[0]
+    by_class = of_trusted @ trusted.truth / counts.clip(1)
+    # Learned rows flatter the live version, and a rare class agrees less than the mean.
+    usual = min(agreement * np.square(spread).sum(axis=1).mean(), (truth @ by_class).mean())
+    within, variances = agreement_terms(chances, truth)
+    return all(
+        terms.mean() < _LEAST_AGREEMENT * expected and clearly_above(-terms, -0.75 * expected)
+        for terms, expected in ((beside, usual), (within, agreement * variances.mean()))
+        if terms is beside or variances.mean() > 0.05
+    )
 
 
 def _size(moves: Array) -> float:
@@ -91,11 +136,7 @@ def _rewritten(
     if was.covariance > STANDARD_ERRORS * was.error and now.covariance < min(
         expected / 2, was.covariance - noise
     ):
-        reason = (
-            f'{share:.0%} of the known rows changed, and "{name}" now looks scrambled or inverted: '
-            f"on those rows, the live version's log loss rose from {np.nanmean(before.live):.2f} "
-            f"to {np.nanmean(changed.live):.2f}."
-        )
+        reason = f'{share:.0%} of the known rows changed, and "{name}" looks scrambled or inverted'
         return Objection("labels", reason)
     return None
 

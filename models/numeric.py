@@ -14,7 +14,7 @@ from ..learners.parts import Part, Parts
 from ..learners.pca.components import Components
 from ..learners.pca.sketch import Sketch
 from .blocks import Blocks
-from .encoders.numeric import numbers_of
+from .encoders.numeric import NumericEncoder, numbers_of
 
 _PICTURE_ROWS = 400
 _SKETCH_CELLS = 16_000_000
@@ -32,6 +32,12 @@ NOT_SERVED: Served = {"error": None, "rows": 0}
 
 def served_on(new: pl.DataFrame, errors: Callable[[pl.DataFrame], Array]) -> Served:
     return {"error": float(errors(new).mean()), "rows": new.height} if new.height else NOT_SERVED
+
+
+def shared_columns(first: NumericEncoder, second: NumericEncoder) -> tuple[Array, Array]:
+    """The places in each of the columns that both have."""
+    _, ours, theirs = np.intersect1d(first.numbers, second.numbers, return_indices=True)
+    return ours, theirs
 
 
 def number_blocks(blocks: Blocks) -> Iterator[Array]:

@@ -10,6 +10,8 @@ class NumericSettings(Settings):
 
     scale: bool = False
     """Divide each column by its standard deviation over all rows so far."""
+    keep_outliers: bool = False
+    """Learn rows that have a lone value far beyond all others, such as 9999999."""
     truth: str | None = None
     """A column of known groups, to score against. It is not learned from."""
     number: list[str] = Field([])

@@ -16,6 +16,8 @@ class Samples(ABC):
     n_changed: int
     # Whether the live version has learned none of the rows given to `learn`, in any form.
     are_all_new: bool
+    # Whether the candidate started afresh, and so need not have learned the trusted rows.
+    is_refit = False
 
     @property
     @abstractmethod
@@ -31,6 +33,11 @@ class Samples(ABC):
     @abstractmethod
     def trusted(self) -> pl.DataFrame:
         """Rows of the live version that this run left alone: an even sample, and the latest."""
+
+    @property
+    @abstractmethod
+    def latest(self) -> pl.DataFrame:
+        """The last few rows that the live version learned."""
 
     @property
     @abstractmethod

@@ -114,8 +114,8 @@ class Settings(RunSettings):
     max_rejected: float = Field(0.1, ge=0, le=1)
     """The share of bad rows above which a run fails."""
 
-    patience: int = Field(3, ge=1)
-    """A change that the gate objects to goes live in this many runs in a row. 1 is no gate."""
+    patience: int | None = Field(None, ge=1)
+    """Let a held change go live once it has come N runs in a row. 1 is no gate. Off by default."""
     keep_mb: float = Field(100, ge=0)
     """Megabytes of earlier versions to keep, besides the live, newest and pinned ones."""
     keep_rows_mb: float = Field(128, ge=0)
@@ -142,13 +142,22 @@ class Settings(RunSettings):
                 f'"{stored["name"]}" has the setting "{key}", from a newer release. Upgrade Headrace.'
             )
 
+    def changed_since(self, stored: Json) -> dict[str, tuple[Any, Any]]:
+        """The fixed settings that differ from the stored ones, as they were and as they are."""
+        fields = type(self).model_fields
+        both = {k: (stored.get(k, fields[k].default), getattr(self, k)) for k in self.fixed}
+        return {
+            key: (old, new)
+            for key, (old, new) in both.items()
+            if _spelled(old).casefold() != _spelled(new).casefold()
+        }
+
     def refuse_changes(self, stored: Json) -> None:
         self.refuse_newer(stored)
-        for key in self.fixed:
-            old, new = stored.get(key, type(self).model_fields[key].default), getattr(self, key)
+        for key, (old, new) in self.changed_since(stored).items():
             # Whether the model uses a column that is added to these, only its schema can tell.
             is_added = (key == "id" and not old) or (key == "ignore" and {*old} <= {*new})
-            if _spelled(old).casefold() != _spelled(new).casefold() and not is_added:
+            if not is_added:
                 raise InputError(
                     f'"{self.model_name}" was learned with --{key.replace("_", "-")} '
                     f"{_spelled(old)}, and this run has {_spelled(new)}. Give the same again, start "

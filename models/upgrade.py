@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from ..core.array import Array
@@ -31,8 +32,10 @@ def upgrade(settings: Settings, snapshot: Snapshot) -> Upgraded:
         case "classify":
             schema.setdefault("spellings", {})
             state["tallies"] = [each["tally"] for each in state["labels"]]
-            state["labels"] = [each["label"] for each in state["labels"]]
-            state |= {"n_rows": sample["rows_seen"], "given": "new"}
+            state["labels"] = [
+                each["label"] | {"foresight": np.zeros(3)} for each in state["labels"]
+            ]
+            state |= {"n_rows": sample["rows_seen"], "given": "new", "seen": np.empty(0, np.uint32)}
         case "edits":
             del state["tally"]["repeats"]
             state["given"] = "new"
@@ -42,6 +45,7 @@ def upgrade(settings: Settings, snapshot: Snapshot) -> Upgraded:
         case "cluster":
             state["served"] = _served(state, fresh)
         case "topics":
+            state["seen"] = np.empty(0, np.uint32)
             schema["sample_rows"] = state["run"].pop("sample_rows")
             unscored = dict.fromkeys(["perplexity", "bound", "served_perplexity"])
             state["run"] = unscored | {"given": "new", "held_out": 0, "served": 0} | state["run"]

@@ -57,6 +57,30 @@ def outcome(version: Json) -> str:
     return f"Version {version['version']} learned {rows}{aside}; {total}.{other}{rest}"
 
 
+def way_out(version: Json) -> str:
+    """What to do about a held version."""
+    held, which = version["held"], f"{version['name']} {version['version']}"
+    overdue = (
+        f"Overdue: {held['runs']} runs in a row were held for this. " if held.get("overdue") else ""
+    )
+    return (
+        f"{overdue}To accept it: `headrace promote {which}`. To drop it: `headrace drop {which}`."
+    )
+
+
+def drift_status(version: Json) -> str:
+    """Empty if there is no drift, and none has just ended."""
+    if not (state := version["metrics"].get("drift_state")):
+        return ""
+    since = f"since version {state['since']}"
+    return {
+        "started": "Drift has started",
+        "changed": f"Drift {since} has changed",
+        "continues": f"Drift continues {since}",
+        "ended": f"Drift {since} has ended",
+    }[state["status"]]
+
+
 def headline(version: Json) -> list[tuple[str, Cell]]:
     names, metrics = find_kind(version["kind"]).view.headline, version["metrics"]
     return [(name, metrics[key]) for key, name in names.items() if metrics.get(key) is not None]
@@ -66,17 +90,14 @@ def blocks(history: list[Json]) -> list[Block]:
     """The last version's own blocks, with its leading metrics over the versions."""
     view = find_kind(history[-1]["kind"]).view
     first, *others = view.blocks(history)
-    if drift := history[-1]["metrics"]["drift"]:
+    drift, status = history[-1]["metrics"]["drift"], drift_status(history[-1])
+    if drift:
         rows = [[move[key] for key in ("what", "name", "was", "now")] for move in drift]
-        others.insert(
-            0,
-            Table(
-                "Drift: how this run's rows differ",
-                ["", "name", "before", "this run"],
-                rows,
-                is_brief=True,
-            ),
-        )
+        title = f"{status or 'Drift'}: how this run's rows differ"
+        others.insert(0, Table(title, ["", "name", "before", "this run"], rows, is_brief=True))
+    elif status:
+        moved = ", ".join(history[-1]["metrics"]["drift_state"]["moved"][-8:])
+        others.insert(0, Table(status, ["what had moved"], [[moved]], is_brief=True))
     if len(history) == 1:
         return [first, *others]
     series = {

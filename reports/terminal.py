@@ -8,7 +8,7 @@ from rich.text import Text
 from ..core.blocks import Matrix, Table
 from ..core.types import Json
 from ..storage.records import changes_model
-from .content import blocks, cell_text, headline, is_number_column, outcome
+from .content import blocks, cell_text, headline, is_number_column, outcome, way_out
 from .deliveries import delivery_outcome, proved_tables
 
 
@@ -47,9 +47,7 @@ def print_version(console: Console, version: Json, brief: bool) -> None:
         print_table(console, table)
     notes = list(version["notes"])
     if version["held"] and not version["accepted"]:
-        notes.append(
-            f"If the held rows are right: headrace promote {version['name']} {version['version']}"
-        )
+        notes.append(way_out(version))
     if version["rows_rejected"]:
         notes.append(f"`headrace rejects {version['name']}` shows the rows that were set aside.")
     _print_notes(console, notes)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from sqlalchemy import select, update
+from sqlalchemy import func, select, update
 
 from ..core.types import Json
 from . import tables
@@ -11,6 +11,9 @@ from .retention import ancestry
 from .segments import drop_unused
 from .store import Store
 from .writing import move_position
+
+# The cause of every hold of a refit, which is a whole model and no batch.
+REFIT = "refit"
 
 
 def batch_statuses(store: Store, head: Head) -> dict[int, str]:
@@ -50,6 +53,27 @@ def waiting_streak(store: Store, head: Head, last: int, cause: str) -> list[int]
     return streak
 
 
+def waiting_load(store: Store, head: Head) -> tuple[list[int], int]:
+    """The versions whose batches wait, and the bytes that are stored for them alone."""
+    states, batches, uses = tables.states, tables.batches, tables.segment_uses
+    held = select(batches.c.version).where(head.owns(batches), batches.c.status == "held")
+    shared = select(uses.c.segment).where(head.owns(uses), uses.c.version.not_in(held))
+    own = select(uses.c.segment, uses.c.bytes).where(head.owns(uses), uses.c.segment.not_in(shared))
+    of_states = select(func.sum(states.c.bytes)).where(
+        head.owns(states), states.c.version.in_(held)
+    )
+    with store.database.transaction() as connection:
+        size = sum(row.bytes for row in connection.execute(own.distinct()))
+        return sorted(connection.scalars(held)), size + int(connection.scalar(of_states) or 0)
+
+
+def mark_dropped(store: Store, head: Head, versions: list[int]) -> None:
+    batches = tables.batches
+    theirs = head.owns(batches) & batches.c.version.in_(versions)
+    with store.database.transaction(write=True) as connection:
+        connection.execute(update(batches).where(theirs).values(status="dropped"))
+
+
 def learned_versions(store: Store, head: Head, version: int) -> list[int]:
     with store.database.transaction() as connection:
         return sorted(ancestry(connection, head, [version]))
@@ -66,20 +90,24 @@ def make_live(
 ) -> None:
     """Later batches are undone, to be read again from `position`, or else with `skip`, left out."""
     versions, batches = tables.versions, tables.batches
-    statuses = batch_statuses(store, head)
+    statuses, kept = batch_statuses(store, head), store.kept_versions(head)
     with store.database.transaction(write=True) as connection:
         move_position(connection, head, position, pages, live_version=version)
         drop_unused(connection, head)
         inside = ancestry(connection, head, [version])
         skipped = ancestry(connection, head, [head.newest_version] * skip)
         held = select(versions.c.version, versions.c.held).where(head.owns(versions))
-        were_held = {row.version for row in connection.execute(held) if row.held}
+        were_held = {row.version for row in connection.execute(held) if row.held} & {*kept}
         for number, status in statuses.items():
             if number in inside:
                 changed = "learned"
-            elif (status == "undone" and number not in skipped) or (number > version and not skip):
+            elif (
+                number < min(inside)  # a refit has read its rows again
+                or (status == "undone" and number not in skipped)
+                or (number > version and not skip)
+            ):
                 changed = "undone"
-            elif status == "mended" and (skip or number < version):
+            elif status in ("mended", "dropped") and (skip or number < version):
                 changed = status
             else:
                 changed = "held" if number in were_held else "skipped"

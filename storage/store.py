@@ -89,11 +89,14 @@ class Store:
         number = head.newest_version if version is None else version
         return self.named(head, [_describe(head, self._row(head, number, *tables.versions.c))])[0]
 
-    def named(self, head: Head, versions: list[Json]) -> list[Json]:
-        """The versions, with the names that people gave to their topics or clusters."""
+    def given_names(self, head: Head) -> dict[int, str]:
         query = select(tables.names.c.id, tables.names.c.name).where(head.owns(tables.names))
         with self.database.transaction() as connection:
-            names = {row.id: row.name for row in connection.execute(query)}
+            return {row.id: row.name for row in connection.execute(query)}
+
+    def named(self, head: Head, versions: list[Json]) -> list[Json]:
+        """The versions, with the names that people gave to their topics or clusters."""
+        names = self.given_names(head)
         for version in versions if names else ():
             for group in groups_of(version):
                 group["name"] = names.get(group["id"], group["name"])

@@ -65,6 +65,14 @@ def commit_version(
         use(connection, head, number, segments)
         if version.parent is None and not version.held:  # a refit reads everything again
             connection.execute(update(batches).where(head.owns(batches)).values(status="undone"))
+        elif version.parent is None:  # and takes the place of an earlier refit that was held
+            versions = tables.versions
+            refits = select(versions.c.version).where(
+                head.owns(versions), versions.c.parent.is_(None)
+            )
+            waiting = (batches.c.status == "held") & batches.c.version.in_(refits)
+            undo = update(batches).where(head.owns(batches), waiting)
+            connection.execute(undo.values(status="undone"))
         included = head.owns(batches) & batches.c.version.in_(version.includes)
         connection.execute(update(batches).where(included).values(status="learned"))
         rows: list[tuple[Table, Json]] = [

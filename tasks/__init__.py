@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING
 from ..core.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from ..engine.overriding import promote, rollback
+    from ..engine.overriding import drop, promote, rollback
     from ..engine.run import open_run
     from .chain import STEPS, download, evaluate, preprocess, store, train
 
 __all__ = [
     "STEPS",
     "download",
+    "drop",
     "evaluate",
     "open_run",
     "preprocess",
@@ -25,6 +26,7 @@ __getattr__ = lazy_exports(
     dict.fromkeys(__all__, ".chain")
     | {
         "open_run": "..engine.run",
+        "drop": "..engine.overriding",
         "promote": "..engine.overriding",
         "rollback": "..engine.overriding",
     },

@@ -6,7 +6,7 @@ from ..core.secrets import scrub
 from ..core.telemetry import untracked
 from ..core.types import Json
 from ..models.settings import RunSettings
-from ..reports.content import outcome
+from ..reports.content import drift_status, outcome, way_out
 from .events import DELIVERED, DRIFT, FAILED, HELD, LIVE, UNCHANGED, resource_of
 from .notifying import send
 
@@ -44,11 +44,18 @@ def announce_version(result: Json, notify: list[str]) -> None:
     moves = [
         f"{move['what']} {move['name']}: was {move['was']}, now {move['now']}" for move in drift
     ]
-    if drift:
-        emit_event(DRIFT, resource_of(name), payload=payload | {"drift": drift})
-    title = f"{name}: {'a version is held' if result['held'] else 'drift'}"
-    if drift or result["held"]:
-        result["notes"] += send(notify, f"Headrace {title}", "\n".join([outcome(result), *moves]))
+    state = result["metrics"]["drift_state"]
+    is_news = state is not None and state["status"] != "continues"
+    if is_news:
+        told = {"drift": drift, "drift_state": state}
+        emit_event(DRIFT, resource_of(name), payload=payload | told)
+    if held := result["held"]:
+        title, lines = "a version is held" + ", and overdue" * held["overdue"], [way_out(result)]
+    else:
+        title, lines = drift_status(result).lower(), []
+    if held or is_news:
+        body = "\n".join([outcome(result), *lines, *moves])
+        result["notes"] += send(notify, f"Headrace {name}: {title}", body)
 
 
 def announce_no_change(result: Json) -> None:

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -149,7 +151,7 @@ def test_predict_keeps_rows_order_and_a_pandas_index(classify):
 
 def test_a_measurement_as_label_is_refused(classify):
     with pytest.raises(InputError, match="over 1,000 classes"):
-        classify(write("t.csv", customers(3000)), label="spend")
+        classify(write("t.csv", customers(3000)), label="spend", category="spend")
 
 
 def coded(**choices):
@@ -198,3 +200,25 @@ def test_records_from_pandas_predict_as_its_frame_does(learn):
         list(load("model").predict(frame.drop(columns="huge").to_dict("records"))["p_true"])
         == expected
     )
+
+
+def test_memory_follows_the_features_that_were_met(learn):
+    rows = pl.DataFrame({"body": [f"w{n % 300} and w{n}" for n in range(900)]})
+    rows = rows.with_columns(team="t" + (pl.int_range(900) % 300).cast(pl.String))
+    tracemalloc.start()
+    try:
+        learn("classify", write("t.csv", rows), label="team", text="body")
+        chosen = load("model").predict(rows)["team"]
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    # A weight for every slot and class would take 630 MB.
+    assert peak < 200e6 and (chosen == rows["team"]).mean() > 0.9
+
+
+@pytest.mark.parametrize("amounts", [pl.col("spend"), pl.col("spend").cast(int)])
+def test_amounts_are_not_taken_for_classes_unless_they_are_called_codes(learn, amounts):
+    write("t.csv", customers(100).with_columns(amounts))
+    with pytest.raises(InputError, match=r"looks like amounts.*--category spend"):
+        learn("classify", "t.csv", label="spend")
+    assert learn("classify", "t.csv", label="spend", category="spend")["rows_total"] == 100

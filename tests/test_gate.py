@@ -84,9 +84,9 @@ def test_a_bad_batch_is_held_and_does_not_slip_in_with_the_next(learn, feed, kin
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_change_that_persists_goes_live_on_its_third_run_with_all_its_rows(feed, kind):
+def test_with_patience_a_change_that_persists_goes_live_with_all_its_rows(feed, kind):
     feed(kind, count=1000)
-    runs = [feed(kind, spoil=True, checkpoint_mb=0.01) for _ in range(5)]
+    runs = [feed(kind, spoil=True, checkpoint_mb=0.01, patience=3) for _ in range(5)]
     assert [run["live_version"] for run in runs] == [1, 1, 4, 5, 6]
     assert (runs[2]["rows_learned"], runs[2]["rows_total"], runs[2]["includes"]) == (
         400,
@@ -102,7 +102,9 @@ def test_a_change_that_persists_goes_live_on_its_third_run_with_all_its_rows(fee
 @pytest.mark.usefixtures("either_store")
 def test_holds_for_different_causes_or_apart_do_not_add_up(feed):
     feed("classify", count=1000)
-    runs = [feed("classify", spoil) for spoil in (True, in_cents, True, None, True, True)]
+    runs = [
+        feed("classify", spoil, patience=3) for spoil in (True, in_cents, True, None, True, True)
+    ]
     assert [run["live_version"] for run in runs] == [1, 1, 1, 5, 5, 5]
     assert runs[1]["held"]["cause"] == "units of spend"
 

@@ -19,6 +19,8 @@ class Examples(NamedTuple):
     rows: Rows
     targets: Array
     n_new: int
+    # The order in which to learn them, if that is settled.
+    order: Array | None = None
 
 
 def learn_in_passes(
@@ -38,7 +40,8 @@ def learn_in_passes(
         for turn in range(n_passes):
             for examples in read_pass(turn):
                 size = len(examples.rows)
-                order = np.arange(size) if random is None else random.permutation(size)
+                if (order := examples.order) is None:
+                    order = np.arange(size) if random is None else random.permutation(size)
                 # Smaller steps towards the end leave less of the last rows' noise in the model.
                 yield turn, examples, order, min(1, _SLOWING * left / total)
                 left -= examples.n_new

@@ -7,11 +7,16 @@ import polars as pl
 
 from ...core.array import Array
 from ..encoders.table.labels import MAX_CLASSES, class_key, split_labels, too_many_classes
+from ..label_gate import agreement_terms
+
+# The labels' summed variance, about half their number, from which a lack of skill shows.
+_ENOUGH_VARIANCE = 100
 
 
 class LabelState(TypedDict):
     classes: list[str]
     counts: Array
+    foresight: Array
 
 
 class Label:
@@ -24,6 +29,8 @@ class Label:
         self.classes: list[str] = state["classes"] if state else []
         # Targets x values: how many rows have had each.
         self.counts: Array = state["counts"] if state else np.zeros((0, 2), np.int64)
+        # Of rows that were scored before they were learned: see `note_unseen`.
+        self._foresight: Array = state["foresight"] if state else np.zeros(3)
         self._numbers = {class_key(name): number for number, name in enumerate(self.classes)}
 
     @property
@@ -37,6 +44,34 @@ class Label:
 
     def number_of(self, spelling: str) -> int | None:
         return self._numbers.get(class_key(spelling))
+
+    def lacking(self, other: Label) -> list[str]:
+        """The other's classes that this one does not have."""
+        return [name for name in other.classes if self.number_of(name) is None]
+
+    def knows(self, cells: pl.Series) -> Array:
+        """For each cell, whether it has one of these classes."""
+        known: Array = (self.targets(cells) >= bool(self.separator)).any(axis=1)
+        return known
+
+    def note_unseen(self, chances: Array, targets: Array) -> None:
+        """Add to the sums of `agreement_terms`, and of the squares of the first."""
+        if len(rows := np.flatnonzero((targets >= 0).all(axis=1))[-2000:]):
+            truth = targets[rows] == (1 if self.separator else np.arange(chances.shape[1]))
+            terms, variances = agreement_terms(chances[rows], truth)
+            self._foresight = self._foresight + np.r_[terms.sum(), variances.sum(), terms @ terms]
+
+    @property
+    def agreement(self) -> float:
+        """Of the probabilities with labels that were not yet learned; 0 if it may be chance."""
+        covariance, variance, squares = self._foresight
+        return float(covariance / variance) if covariance > 4 * np.sqrt(squares) else 0.0
+
+    @property
+    def is_no_better_than_guessing(self) -> bool:
+        """Such a model has nothing to lose, however well it remembers its own rows."""
+        covariance, variance, squares = self._foresight
+        return bool(variance > _ENOUGH_VARIANCE and covariance < 1.5 * np.sqrt(squares))
 
     def admit(self, cells: pl.Series) -> None:
         for cell in cells.drop_nulls().unique(maintain_order=True):
@@ -110,4 +145,4 @@ class Label:
         return np.pad(counts, ((0, len(self.sizes) - rows), (0, max([2, *self.sizes]) - values)))
 
     def to_state(self) -> LabelState:
-        return {"classes": self.classes, "counts": self.counts}
+        return {"classes": self.classes, "counts": self.counts, "foresight": self._foresight}

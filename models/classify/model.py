@@ -1,7 +1,8 @@
 """The table classifier: shuffled passes over a run's rows, mixed with a sample of older ones."""
 
+from collections import deque
 from collections.abc import Iterator
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import Self, TypedDict
 
 import numpy as np
@@ -10,10 +11,12 @@ import polars as pl
 from ...core.array import Array
 from ...core.progress import report_progress
 from ...core.types import Json
-from ...learners.linear.logistic import Logistic, LogisticState, Rows
+from ...learners.linear.compact import CompactLogistic
+from ...learners.linear.logistic import LogisticState, Rows
 from ...learners.linear.passes import Examples, learn_in_passes
 from ...learners.linear.scaler import RunningScaler, ScalerState
 from ...learners.linear.scores import mean_of
+from ...learners.seen_rows import SeenRows, hash_rows
 from ...sources.columns.arrays import list_buffers
 from ...sources.reader import Chunk
 from ..base import Model, Predictions
@@ -21,12 +24,14 @@ from ..blocks import Blocks
 from ..encoders.table.cells import count_documents, weigh
 from ..encoders.table.encoder import TableEncoder
 from ..explain import drivers, strongest_features
-from ..gate import Objection, changed_share
-from ..label_gate import Judged, judged_samples, wrong_labels
+from ..gate import Losses, Objection
 from ..samples import Samples
+from ..wild_values import find_wild
 from ..windows import Given, given_rows, stream_window
+from .copies import equal_by_chance
+from .judging import label_losses, label_objection
 from .labels import Label, LabelState
-from .tally import LabelTally, TallyState, judge
+from .tally import LabelTally, TallyState
 
 RATE = 0.2
 TEXT_LENGTH = 3.5
@@ -51,6 +56,7 @@ class ClassifyState(TypedDict):
     frequencies: Array
     n_rows: int
     given: Given
+    seen: Array
 
 
 class ClassifyModel(Model):
@@ -70,15 +76,17 @@ class ClassifyModel(Model):
         self._n_rows = state["n_rows"] if state else 0
         self._given: Given = state["given"] if state else "new"
         self._inherited: list[list[str]] = []
+        self._seen = SeenRows(state["seen"] if state else None)
         slots, width = 1 << self.settings.hash_bits, len(encoder.numbers)
         if state:
             self.scaler = RunningScaler.from_state(state["scaler"])
-            self.logistic = Logistic.from_state(state["logistic"])
+            self._weights = CompactLogistic.from_state(width, state["logistic"])
             self._frequencies = state["frequencies"]
         else:
             self.scaler = RunningScaler(width)
-            self.logistic = Logistic(width + slots, self._sizes(), RATE, adaptive=True)
+            self._weights = CompactLogistic(width, slots, self._sizes(), RATE)
             self._frequencies = np.zeros(slots, np.int64)
+        self.logistic = self._weights.inner
         self._rarity = self._rarities()
 
     def _sizes(self) -> list[int]:
@@ -101,6 +109,10 @@ class ClassifyModel(Model):
         """Only the classes' order. Weights that knew the rows would spoil the run's scores."""
         self._inherited = [label.classes for label in live.labels]
 
+    def succeed(self, live: Self) -> None:
+        known = {label.column: label.classes for label in live.labels}
+        self._inherited = [known.get(label.column, []) for label in self.labels]
+
     def learn(self, blocks: Blocks, samples: Samples, live: Self | None) -> None:
         if not blocks.rows:
             return
@@ -108,11 +120,13 @@ class ClassifyModel(Model):
         random = np.random.default_rng([self.settings.seed, self._n_rows])
         older, n_older = samples.earlier, self._n_rows
         counts_before = [label.counts for label in self.labels]
-        is_sorted = self._survey(blocks)
+        is_sorted = self._survey(blocks, older)
         if live and not samples.are_all_new:
             for tally in self._tallies:  # the sample is of the whole run
                 tally.clear_served()
-            self._score_served(self.encoder.joined(samples.new), live)
+            new = self.encoder.joined(samples.new)
+            is_unseen = self._unseen(SeenRows(live._seen.to_state()), new, np.arange(new.height))
+            self._score_served(new.filter(is_unseen), live)
         needed = ["slots", "counts", *["numbers"] * bool(self.encoder.numbers)]
         needed += self.encoder.label_columns
         passes = self.settings.passes or int(
@@ -123,15 +137,22 @@ class ClassifyModel(Model):
             / blocks.rows
         )
 
+        # For each part of the first pass, which of its new rows to score.
+        unseen: deque[Array] = deque()
+
         def read_pass(turn: int) -> Iterator[Examples]:
             for new in (blocks.mixed if is_sorted else blocks.shuffled)(random, needed):
-                if live and samples.are_all_new and not turn:
-                    self._score_served(new, live)
                 mixed = new
                 if count := round(share * new.height):
                     picks = random.permutation(max(count, older.height))[:count] % older.height
                     mixed = pl.concat([new, older[needed][picks]])
-                yield Examples(self._rows(mixed), np.hstack(self._targets(mixed)), new.height)
+                order = random.permutation(mixed.height)
+                if not turn:
+                    unseen.append(self._unseen(self._seen, mixed, order[order < new.height]))
+                    if live and samples.are_all_new:
+                        self._score_served(new.filter(unseen[-1]), live)
+                rows = self._weights.placed(self.rows(mixed))
+                yield Examples(rows, np.hstack(self._targets(mixed)), new.height, order)
 
         # New rows are overrepresented. Shifting the bias while learning keeps that out of the model.
         rehearsed = share * blocks.rows / max(1, n_older)
@@ -144,27 +165,46 @@ class ClassifyModel(Model):
         self.logistic.bias[:] += shift
         done = 0
         steps = learn_in_passes(self.logistic, read_pass, blocks.rows, passes, random)
-        for turn, (rows, targets, n_new), margins in steps:
+        for turn, (rows, targets, n_new, _), margins in steps:
             done += len(rows)
             report_progress("Learning", done, passes * blocks.rows * (1 + share))
             if not turn:
-                self._score(margins[:n_new], targets[:n_new])
+                scored = slice(n_new) if (mask := unseen.popleft()).all() else np.flatnonzero(mask)
+                self._score(margins[scored], targets[scored])
         self.logistic.bias[:] -= shift
 
-    def _survey(self, blocks: Blocks) -> bool:
+    def _unseen(self, seen: SeenRows, block: pl.DataFrame, order: Array) -> Array:
+        """Which of the block's first rows, met in this order, are no copies of earlier ones."""
+        indptr, slots = list_buffers(block["slots"])
+        numbers, is_unseen = self.encoder.number_values(block), np.empty(len(order), bool)
+        is_unseen[order] = seen.meet(hash_rows(numbers[: len(order)], indptr, slots)[order])
+        # Without bands, the slots say nothing of how common a row's numbers are.
+        if not is_unseen.all() and self.encoder.n_banded == len(self.encoder.numbers):
+            is_unseen |= equal_by_chance(Rows(numbers, indptr, slots), self._n_rows)[: len(order)]
+        return is_unseen
+
+    def _survey(self, blocks: Blocks, older: pl.DataFrame) -> bool:
         """Take in the new rows' classes, scales and word frequencies before learning from them.
 
         Returns whether the blocks differ in their labels, as those of a sorted file do.
         """
         before = self._outputs()
         counts: list[list[Array]] = [[] for _ in self.labels]
+        wild, is_met = self._wild_values(blocks, older), np.zeros(len(self._frequencies), bool)
+        if older.height:
+            is_met[list_buffers(older["slots"])[1]] = True
         for block in blocks:
             for at, label in enumerate(self.labels):
                 label.admit(cells := block[f"label {at}"])
                 counts[at].append(label.count(cells))
-            self.scaler.record(self.encoder.number_values(block))
+            numbers = self.encoder.number_values(block)
+            numbers = numbers.copy() if wild else numbers
+            for at, values in wild.items():
+                numbers[np.isin(numbers[:, at], values), at] = np.nan
+            self.scaler.record(numbers)
             slots, uses = (list_buffers(block[name])[1] for name in ("slots", "counts"))
             count_documents(slots, uses, self._frequencies)
+            is_met[slots] = True
         self._n_rows += blocks.rows
         is_sorted = any(label.varies(each) for label, each in zip(self.labels, counts, strict=True))
         for label, classes in zip(self.labels, self._inherited, strict=False):
@@ -177,9 +217,24 @@ class ClassifyModel(Model):
                 for old, new in zip(before, self._outputs(), strict=True)
             ]
             self.logistic.grow(self._sizes(), np.concatenate(kept))
+        self._weights.admit(np.flatnonzero(is_met))
         return is_sorted
 
-    def _rows(self, block: pl.DataFrame) -> Rows:
+    def _wild_values(self, blocks: Blocks, older: pl.DataFrame) -> dict[int, list[float]]:
+        """They are left out of their columns' scales, also when they have come before."""
+        if not (width := len(self.encoder.numbers)):
+            return {}
+
+        def read() -> Iterator[Array]:
+            filled = np.flatnonzero(blocks.sizes).tolist()
+            frames = chain(
+                (blocks.read(at, ["numbers"]) for at in filled), [older] * (len(older) > 0)
+            )
+            return map(self.encoder.number_values, frames)
+
+        return find_wild(read, np.empty((0, width)))
+
+    def rows(self, block: pl.DataFrame) -> Rows:
         (indptr, slots), (_, counts) = list_buffers(block["slots"]), list_buffers(block["counts"])
         values = weigh(indptr, slots, counts, self._rarity, TEXT_LENGTH, CATEGORY_VALUE)
         return Rows(self._dense(block), indptr, slots, values)
@@ -200,7 +255,7 @@ class ClassifyModel(Model):
 
     def chances(self, block: pl.DataFrame) -> list[Array]:
         """For each label, rows x outputs."""
-        chances = self.logistic.probabilities(self.logistic.margins(self._rows(block)))
+        chances = self._weights.chances(self.rows(block))
         return [chances[:, outputs] for outputs in self._outputs()]
 
     def _score(self, margins: Array, targets: Array) -> None:
@@ -210,6 +265,7 @@ class ClassifyModel(Model):
         )
         for at, (outputs, truth) in enumerate(zip(self._outputs(), by_label, strict=True)):
             self._tallies[at].add(margins[:, outputs], chances[:, outputs], truth)
+            self.labels[at].note_unseen(chances[:, outputs], truth)
 
     def _score_served(self, block: pl.DataFrame, live: Self) -> None:
         for at, (chances, truth) in enumerate(
@@ -246,9 +302,9 @@ class ClassifyModel(Model):
             ]
         return columns
 
-    def _contrasts(self, features: Array | slice = slice(None)) -> Array:
+    def _contrasts(self, features: Array) -> Array:
         """Weights, with each softmax's taken relative to its mean, as only differences count."""
-        weights = self.logistic.weights[features].copy()
+        weights = self._weights.weights_of(features)
         for label, outputs in zip(self.labels, self._outputs(), strict=True):
             if not label.separator:
                 weights[:, outputs] -= weights[:, outputs].mean(axis=1, keepdims=True)
@@ -279,8 +335,8 @@ class ClassifyModel(Model):
         }
 
     def predict(self, chunk: Chunk, explain: bool) -> Predictions:
-        rows = self._rows(block := self.encoder.encode_chunk(chunk))
-        chances = self.logistic.probabilities(self.logistic.margins(rows))
+        rows = self.rows(block := self.encoder.encode_chunk(chunk))
+        chances = self._weights.chances(rows)
         chosen, reasons = [], []
         for label, outputs in zip(self.labels, self._outputs(), strict=True):
             if not label.classes:
@@ -299,20 +355,11 @@ class ClassifyModel(Model):
         given = [pl.Series(f"p_{name}", chances[:, output]) for name, output in self._columns()]
         return Predictions(pl.DataFrame(chosen + given + reasons or None, height=block.height))
 
-    def objection(self, live: Self, samples: Samples) -> Objection | None:
-        def judged(block: pl.DataFrame) -> Iterator[Judged]:
-            block = self.encoder.joined(block)
-            for at, (theirs, ours) in enumerate(
-                zip(live.chances(block), self.chances(block), strict=True)
-            ):
-                label = live.labels[at]
-                yield judge(
-                    label, theirs, label.aligned(ours, self.labels[at]), block[f"label {at}"]
-                )
+    def losses(self, live: Self, block: pl.DataFrame) -> dict[str, Losses]:
+        return label_losses(self, live, block)
 
-        by_label = zip(self.encoder.labels, *map(judged, judged_samples(samples)), strict=True)
-        found = (wrong_labels(name, changed_share(samples), *rows) for name, *rows in by_label)
-        return super().objection(live, samples) or next(filter(None, found), None)
+    def objection(self, live: Self, samples: Samples) -> Objection | None:
+        return label_objection(self, live, samples)
 
     def arrays(self) -> dict[str, Array]:
         names, outputs = zip(*self._columns(), strict=True)
@@ -321,7 +368,7 @@ class ClassifyModel(Model):
             "numbers": np.array(self.encoder.numbers, str),
             "means": self.scaler.means,
             "deviations": self.scaler.deviations / self._number_scale,
-            "weights": self.logistic.weights[:, outputs],
+            "weights": self._weights.all_weights(list(outputs)),
             "bias": self.logistic.bias[list(outputs)],
         }
 
@@ -330,10 +377,11 @@ class ClassifyModel(Model):
             "labels": [label.to_state() for label in self.labels],
             "tallies": [tally.to_state() for tally in self._tallies],
             "scaler": self.scaler.to_state(),
-            "logistic": self.logistic.to_state(),
+            "logistic": self._weights.to_state(),
             "frequencies": self._frequencies,
             "n_rows": self._n_rows,
             "given": self._given,
+            "seen": self._seen.to_state(),
         }
 
 

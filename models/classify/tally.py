@@ -3,7 +3,6 @@
 from typing import TypedDict
 
 import numpy as np
-import polars as pl
 
 from ...core.array import Array
 from ...core.types import Json
@@ -14,7 +13,6 @@ from ...learners.linear.scores import (
     hit_rates,
     ratio,
 )
-from ..label_gate import Judged
 from .labels import Label
 
 # The least chance that a served model is taken to have given, as to a class it has not met.
@@ -30,22 +28,6 @@ def row_losses(label: Label, chances: Array, targets: Array) -> Array:
         right = np.take_along_axis(chances, targets.clip(0), axis=1)
     losses: Array = np.where(targets < 0, np.nan, -np.log(right.clip(LEAST_CHANCE)))
     return losses
-
-
-def judge(label: Label, live: Array, candidate: Array, cells: pl.Series) -> Judged:
-    """Among the classes of the live `label`, so that a new class costs nothing."""
-    has_label = cells.is_not_null().to_numpy() & bool(label.classes)
-    live, candidate, targets = (each[has_label] for each in (live, candidate, label.targets(cells)))
-    shares = (label.counts + 1) / (label.counts + 1).sum(axis=1, keepdims=True)
-    base = np.tile(shares[:, 1] if label.separator else shares[0], (len(live), 1))
-    if not label.separator:
-        candidate = candidate / candidate.sum(axis=1, keepdims=True).clip(1e-300)
-    live_losses, losses, base_losses = (
-        row_losses(label, each, targets).sum(axis=1) / max(1, len(label.sizes))
-        for each in (live, candidate, base)
-    )
-    truth = targets == (1 if label.separator else np.arange(live.shape[1]))
-    return Judged(live_losses, losses, base_losses, live, truth)
 
 
 class TallyState(TypedDict):

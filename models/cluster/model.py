@@ -8,9 +8,9 @@ import polars as pl
 
 from ...core.array import Array
 from ...core.types import Json
-from ...learners.identities import Identities, IdentitiesState, match_heirs
+from ...learners.identities import Identities, IdentitiesState, match_heirs, overlaps
 from ...learners.kmeans.cluster_count import Silhouettes
-from ...learners.kmeans.clusters import AUTO_RANGE, Clusters, ClustersState, Options
+from ...learners.kmeans.clusters import AUTO_RANGE, Clusters, ClustersState, Options, Space
 from ...learners.pca.components import Components, ComponentsState
 from ...sources.reader import Chunk
 from ..agreement import agreement
@@ -18,7 +18,7 @@ from ..base import Model, Predictions
 from ..blocks import Blocks
 from ..encoders.numeric import NumericEncoder, numbers_of
 from ..exports import fitted_kmeans, fitted_pca, numeric_pipeline
-from ..gate import Objection, changed_share, spoiled_fit
+from ..gate import Losses, Objection, changed_share, spoiled_fit
 from ..numeric import (
     NOT_SERVED,
     Served,
@@ -27,6 +27,7 @@ from ..numeric import (
     number_parts,
     picture,
     served_on,
+    shared_columns,
 )
 from ..samples import Samples
 from ..windows import all_rows, served_window
@@ -71,6 +72,7 @@ class ClusterModel(Model):
             state=state["reduction"] if state else None,
         )
         self._served = state["served"] if state else NOT_SERVED
+        self._forebear: Self | None = None
 
     def begin_run(self) -> None:
         self.identities.events = []
@@ -80,6 +82,21 @@ class ClusterModel(Model):
         self.identities = live.identities.successor()
         if self.reduction:
             self.reduction.take_signs(live.reduction.axes)
+
+    def succeed(self, live: Self) -> None:
+        self.identities, self._forebear = live.identities.successor(), live
+
+    def _overlap_with(self, old: Self) -> Array:
+        """Its clusters x these: the weight of our rows in each, going by the shared columns."""
+        ours, theirs = shared_columns(self.encoder, old.encoder)
+        clusters, cells = self.clusters, self.clusters.summary.cells
+        if not len(ours):
+            return np.zeros((len(old.clusters.centres), len(clusters.centres)))
+        space = Space(old.clusters.space.mean[theirs], old.clusters.space.scale[theirs])
+        centres = np.ascontiguousarray(old.clusters.centres[:, theirs])
+        before = space.nearest(np.ascontiguousarray(cells.means[:, ours]), centres)[0]
+        after = clusters.space.nearest(cells.means, clusters.centres)[0]
+        return overlaps(before, after, cells.weights, len(centres), len(clusters.centres))
 
     def learn(self, blocks: Blocks, samples: Samples, live: Self | None) -> None:
         self._served = served_on(samples.new, live.squared_distances) if live else NOT_SERVED
@@ -93,8 +110,10 @@ class ClusterModel(Model):
             number_parts(parts, self.workers),
             self.reduction.axes if self.reduction else None,
             on_h2o if self.settings.refits else None,
-            may_be_rescaled=changed_share(samples) > 0.5,
+            may_be_rescaled=changed_share(samples) > 0.5 or live is None,
         )
+        if self._forebear:
+            overlap, self._forebear = self._overlap_with(self._forebear), None
         matches, ids_before = match_heirs(overlap), self.identities.ids
         self.identities.follow(matches, self.first_free_id)
         if ids_before:
@@ -166,25 +185,18 @@ class ClusterModel(Model):
             result = result.with_columns(why_distance=furthest_columns(gaps, self.encoder.numbers))
         return Predictions(result)
 
+    def losses(self, live: Self, block: pl.DataFrame) -> dict[str, Losses]:
+        """From each row's centre, over all columns and in the live version's units."""
+        numbers, scale = numbers_of(block), live.clusters.space.scale
+        gaps = (
+            (numbers - each.centres[each.space.nearest(numbers, each.centres)[0]]) / scale
+            for each in (live.clusters, self.clusters)
+        )
+        return {"inertia per row": Losses(*(np.nansum(np.square(each), axis=1) for each in gaps))}
+
     def objection(self, live: Self, samples: Samples) -> Objection | None:
-        joined = self.encoder.joined
-        old, units = joined(samples.trusted, samples.replaced), super().objection(live, samples)
         is_yardstick = live.clusters.summary.n_rows >= _ROWS_TO_JUDGE_BY * len(live.identities.ids)
-        if units or not (is_yardstick and old.height):
-            return units
-
-        def distances(model: Self, block: pl.DataFrame) -> Array:
-            """From each row's centre, over all columns and in the live version's units."""
-            numbers, clusters = numbers_of(block), model.clusters
-            gaps = numbers - clusters.centres[clusters.space.nearest(numbers, clusters.centres)[0]]
-            squares: Array = np.nansum(np.square(gaps / live.clusters.space.scale), axis=1)
-            return squares
-
-        before, after = distances(live, old), distances(self, old)
-        usual = float(before.mean()) or np.inf
-        on_run = {"new": joined(samples.new), "changed": joined(samples.changed)}
-        errors = {name: distances(self, rows) for name, rows in on_run.items() if rows.height}
-        return spoiled_fit("inertia per row", before, after, errors, usual)
+        return spoiled_fit(self, live, samples, 0.0) if is_yardstick else None
 
     def arrays(self) -> dict[str, Array]:
         clusters, order = self.clusters, np.argsort(self.identities.ids)

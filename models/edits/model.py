@@ -1,6 +1,7 @@
 """The edits model: one pass over the edits in their order, predicting each before learning it."""
 
 from collections.abc import Iterator
+from itertools import combinations
 from typing import Self, TypedDict
 
 import numpy as np
@@ -16,13 +17,17 @@ from ..base import Model, Predictions
 from ..blocks import Blocks
 from ..encoders.edits.encoder import EditEncoder
 from ..explain import drivers, strongest_features
-from ..gate import Objection, changed_share
-from ..label_gate import Judged, judged_samples, wrong_labels
+from ..gate import Losses, Objection, changed_share, clearly_above
+from ..label_gate import Judged, agreement_terms, judged_samples, wrong_labels
 from ..samples import Samples
 from ..windows import Given, given_rows
 from .recipes import RECIPES, RecipeState
 from .settings import LABELS
 from .tally import Tally, TallyState
+
+# The share of its agreement with learned labels that a version is expected to have with new ones.
+_UNSEEN_AGREEMENT = 0.5
+_ROWS_FOR_AGREEMENT = 1000
 
 
 class EditsState(TypedDict):
@@ -118,25 +123,39 @@ class EditsModel(Model):
                 columns.append(pl.Series(f"why_{label}", why, pl.String))
         return Predictions(pl.DataFrame(columns), typed.concerns)
 
-    def objection(self, live: Self, samples: Samples) -> Objection | None:
-        def judged(block: pl.DataFrame) -> Iterator[Judged]:
-            block = self.encoder.joined(block)
-            labels, theirs, ours = _labels_of(block), live.margins(block), self.margins(block)
-            for at, _ in live._learned_labels():
-                known, odds = labels[:, at] >= 0, np.diff(np.log(live.label_counts[at] + 1.0))
-                truth, margins = labels[known, at], theirs[known, at]
-                yes = np.exp(-np.logaddexp(0, -margins))
-                yield Judged(
-                    binary_losses(margins, truth),
-                    binary_losses(ours[known, at], truth),
-                    binary_losses(odds + 0 * truth, truth),
-                    np.column_stack([1 - yes, yes]),
-                    truth[:, None] == [0, 1],
-                )
+    def _judged(self, live: Self, block: pl.DataFrame) -> dict[str, Judged]:
+        block, found = self.encoder.joined(block), {}
+        labels, theirs, ours = _labels_of(block), live.margins(block), self.margins(block)
+        for at, name in live._learned_labels():
+            known, odds = labels[:, at] >= 0, np.diff(np.log(live.label_counts[at] + 1.0))
+            truth, margins = labels[known, at], theirs[known, at]
+            yes = np.exp(-np.logaddexp(0, -margins))
+            found[name] = Judged(
+                binary_losses(margins, truth),
+                binary_losses(ours[known, at], truth),
+                binary_losses(odds + 0 * truth, truth),
+                np.column_stack([1 - yes, yes]),
+                truth[:, None] == [0, 1],
+            )
+        return found
 
-        by_label = zip(live._learned_labels(), *map(judged, judged_samples(samples)), strict=True)
-        found = (wrong_labels(name, changed_share(samples), *rows) for (_, name), *rows in by_label)
-        return super().objection(live, samples) or next(filter(None, found), None)
+    def losses(self, live: Self, block: pl.DataFrame) -> dict[str, Losses]:
+        judged = self._judged(live, block).items()
+        return {f'log loss of "{name}"': Losses(each.live, each.candidate) for name, each in judged}
+
+    def objection(self, live: Self, samples: Samples) -> Objection | None:
+        judged = [self._judged(live, block) for block in judged_samples(samples)]
+        for name, trusted in judged[0].items():
+            agreement = 0.0
+            if len(trusted.live) >= _ROWS_FOR_AGREEMENT:
+                terms, variances = agreement_terms(trusted.chances, trusted.truth)
+                agreement = _UNSEEN_AGREEMENT * terms.sum() / max(variances.sum(), 1)
+            rows = (each[name] for each in judged)
+            if found := wrong_labels(
+                name, changed_share(samples), agreement, samples.is_refit, *rows
+            ):
+                return found
+        return _swapped_labels(live, self.encoder.joined(samples.new, samples.changed))
 
     def arrays(self) -> dict[str, Array]:
         return {
@@ -153,6 +172,22 @@ class EditsModel(Model):
             "given": self._given,
             "tally": self._tally.to_state(),
         }
+
+
+def _swapped_labels(live: EditsModel, block: pl.DataFrame) -> Objection | None:
+    """Flags go together, so two that change places need not look scrambled."""
+    labels, margins = _labels_of(block), live.margins(block)
+    for (first, name), (second, other) in combinations(live._learned_labels(), 2):
+        pair = [first, second]
+        rows = (labels[:, pair] >= 0).all(axis=1) & (labels[:, first] != labels[:, second])
+        given, swapped = (
+            binary_losses(margins[rows, first], labels[rows, a])
+            + binary_losses(margins[rows, second], labels[rows, b])
+            for a, b in (pair, pair[::-1])
+        )
+        if clearly_above(given, 3 * swapped):
+            return Objection("labels", f'"{name}" and "{other}" seem to have changed places')
+    return None
 
 
 def _labels_of(block: pl.DataFrame) -> Array:

@@ -1,7 +1,7 @@
 """A table's number columns as one matrix."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NotRequired
 
 import numpy as np
 import polars as pl
@@ -31,6 +31,8 @@ class NumericSchema(Schema):
     numbers: list[str]
     yes_no: list[str]
     are_small: bool
+    # Never stored. By column, the values for which this reading sets a row aside.
+    wild: NotRequired[dict[int, list[float]]]
 
 
 class NumericEncoder(Encoder):
@@ -66,6 +68,7 @@ class NumericEncoder(Encoder):
             "yes_no": [name for name in numbers if roles[name] == "yes/no"],
             "are_small": not end_to_end(seen.frame[numbers]).str.contains(_LARGE).any(),
             "decimals": seen.decimals,
+            "empty": others["empty"],
             "id": next(iter(others["ids"]), None),
         }
 
@@ -87,6 +90,13 @@ class NumericEncoder(Encoder):
 
     def typed(self, chunk: Chunk, training: bool) -> Typed:
         numbers = chunk.numbers(self.numbers)
+        for at, values in self.schema.get("wild", {}).items():
+            for row in np.flatnonzero(np.isin(numbers[:, at], values)).tolist():
+                reason = (
+                    f'column "{self.numbers[at]}" holds {numbers[row, at]:.10g}, far beyond its '
+                    "other values (--keep-outliers keeps such rows)"
+                )
+                chunk.problems.setdefault(row, reason)
         columns = [pl.Series("numbers", _compact(numbers))]
         if training and self.settings.truth:
             columns.append(optional_text(chunk, self.settings.truth).alias("truth"))

@@ -1,5 +1,6 @@
 """The PCA model."""
 
+from dataclasses import replace
 from typing import Any, Self, TypedDict
 
 import numpy as np
@@ -17,8 +18,16 @@ from ..base import Model, Predictions
 from ..blocks import Blocks
 from ..encoders.numeric import NumericEncoder, numbers_of
 from ..exports import fitted_pca, numeric_pipeline
-from ..gate import Objection, spoiled_fit
-from ..numeric import NOT_SERVED, Served, add_all, furthest_columns, picture, served_on
+from ..gate import Losses, Objection, spoiled_fit
+from ..numeric import (
+    NOT_SERVED,
+    Served,
+    add_all,
+    furthest_columns,
+    picture,
+    served_on,
+    shared_columns,
+)
 from ..samples import Samples
 from ..windows import all_rows, served_window
 from .on_h2o import H2oComponents, H2oComponentsState
@@ -60,6 +69,13 @@ class PcaModel(Model):
     def inherit(self, live: Self) -> None:
         self.components.take_signs(live.components.axes)
 
+    def succeed(self, live: Self) -> None:
+        axes = live.components.axes
+        ours, theirs = shared_columns(self.encoder, live.encoder)
+        components = np.zeros((len(axes.components), len(self.encoder.numbers)))
+        components[:, ours] = axes.components[:, theirs]
+        self.components.take_signs(replace(axes, components=components))
+
     @property
     def can_unlearn(self) -> bool:
         components = self.components
@@ -100,7 +116,10 @@ class PcaModel(Model):
 
     def _accuracies(self, sample: pl.DataFrame) -> Json:
         """Of a linear classifier on a third of the sample, trained on the rest."""
-        sample = sample.drop_nulls("truth") if "truth" in sample.columns else sample.clear()
+        if "truth" not in sample.columns:
+            return {}
+        sample = sample.drop_nulls("truth")
+        sample = sample.unique("numbers", maintain_order=True)  # or copies would be on both sides
         held = sample.height // 3
         if held < 3 or sample["truth"][held:].n_unique() < 2:
             return {}
@@ -179,27 +198,19 @@ class PcaModel(Model):
             columns.append(furthest_columns(gaps, self.encoder.numbers).alias("why_error"))
         return Predictions(pl.DataFrame(columns))
 
-    def objection(self, live: Self, samples: Samples) -> Objection | None:
-        axes, units = self.components.axes, live.components.axes
-
-        def errors(block: pl.DataFrame) -> Array:
-            """In the live version's units."""
-            numbers = numbers_of(block)
-            squares: Array = np.nansum(
-                np.square((numbers - axes.restore(axes.project(numbers))) / units.scale), axis=1
-            )
-            return squares
-
-        joined = self.encoder.joined
-        if not (old := joined(samples.trusted, samples.replaced)).height:
-            return None
-        before = live.errors(old)
-        # A distant new cluster may leave few components, and so nearly all the old spread as error.
-        usual = max(float(before.mean()), 0.3 * units.total_variance)
-        on_run = {"new": errors(joined(samples.new)), "changed": errors(joined(samples.changed))}
-        return super().objection(live, samples) or spoiled_fit(
-            "reconstruction error", before, errors(old), on_run, usual
+    def losses(self, live: Self, block: pl.DataFrame) -> dict[str, Losses]:
+        """In the live version's units."""
+        numbers, scale = numbers_of(block), live.components.axes.scale
+        gaps = (
+            (numbers - axes.restore(axes.project(numbers))) / scale
+            for axes in (live.components.axes, self.components.axes)
         )
+        errors = Losses(*(np.nansum(np.square(each), axis=1) for each in gaps))
+        return {"reconstruction error": errors}
+
+    def objection(self, live: Self, samples: Samples) -> Objection | None:
+        # A distant new cluster may leave few components, and so nearly all the old spread as error.
+        return spoiled_fit(self, live, samples, 0.3 * live.components.axes.total_variance)
 
     def arrays(self) -> dict[str, Array]:
         axes = self.components.axes

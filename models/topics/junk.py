@@ -42,19 +42,19 @@ def _junk(
         share = known_before if is_foreign else known_now
         return Objection(
             "junk",
-            f"Only {share:.0%} of the {which} documents' words are known terms, where {usual:.0%} is usual.",
+            f"Only {share:.0%} of the {which} documents' words are known terms, where {usual:.0%} is usual",
         )
     if (distinct := new["keys"].n_unique() / new.height) < 0.15 * old["keys"][
         : new.height
     ].n_unique() / min(old.height, new.height):
         return Objection(
-            "junk", f"The {which} documents are mostly copies: {distinct:.0%} of them are distinct."
+            "junk", f"The {which} documents are mostly copies, with {distinct:.0%} of them distinct"
         )
     before, after = live.perplexity(old.head(1000)), candidate.perplexity(new)
     if before and after and after > max(2.5 * before, 0.4 * len(candidate.vocabulary)):
         reason = (
-            f"The {which} documents read like words drawn at random: their perplexity is "
-            f"{after:,.0f} even after learning them, where {before:,.0f} is usual."
+            f"The {which} documents read like words drawn at random, with a perplexity of "
+            f"{after:,.0f} even after learning them, where {before:,.0f} is usual"
         )
         return Objection("junk", reason)
     return None

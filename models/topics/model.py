@@ -18,6 +18,7 @@ from ...learners.lda.gensim_topics import GensimHdp, GensimLda, as_lda_model
 from ...learners.lda.rounds import count_rounds
 from ...learners.lda.topic_count import choose_topic_count
 from ...learners.lda.topics import Inference, RehearsingTopics, Topics, moved_rows
+from ...learners.seen_rows import SeenRows
 from ...sources.columns.arrays import list_column, matrix_columns
 from ...sources.reader import Chunk
 from ..agreement import agreement
@@ -25,14 +26,14 @@ from ..base import Model, Predictions
 from ..blocks import Blocks
 from ..drift import Profile
 from ..encoders.text.encoder import MOST_DESCRIBED, TextEncoder
-from ..gate import Objection
+from ..gate import Losses, Objection
 from ..packed_frames import array_to_frame, frame_to_array
 from ..samples import Samples
 from ..windows import Given, given_rows
 from .description import describe_topics
 from .junk import junk_objection
 from .lexicon import Lexicon, LexiconState, pruning_limits
-from .rounds import BlockCorpus, ScoredRounds
+from .rounds import BlockCorpus, ScoredRounds, hash_documents
 from .timeline import shares_over_time
 from .vocabulary import Vocabulary
 
@@ -71,6 +72,7 @@ class TopicsState(TypedDict):
     rehearsed: Array
     choice: Json
     run: RunScores
+    seen: Array
 
 
 _NO_SCORES: RunScores = {
@@ -100,6 +102,8 @@ class TopicsModel(Model):
         self._run = state["run"] if state else _NO_SCORES.copy()
         stored: Any = state["topics"] if state else None
         self._measured: tuple[pl.DataFrame, Any, Array, Array] | None = None
+        self._forebear: Self | None = None
+        self._seen = SeenRows(state["seen"] if state else None)
         self.topics: Topics
         if settings.method == "hdp":
             self.topics = GensimHdp(settings.seed, stored)
@@ -133,14 +137,18 @@ class TopicsModel(Model):
         self.identities = live.identities.successor()
         self.topics.start_from(live.topics)
 
+    def succeed(self, live: Self) -> None:
+        self.identities, self._forebear = live.identities.successor(), live
+
     def learn(self, blocks: Blocks, samples: Samples, live: Self | None) -> None:
         if not blocks.rows:
             return
         self._run["given"] = given_rows(samples, self._run["given"])
         self._measured, is_first = None, not self.lexicon.n_documents
         random = np.random.default_rng([self.settings.seed, self.lexicon.n_documents])
-        before, names_before = self.vocabulary, self._short_names()
-        chances_before = self.topics.word_chances()
+        forebear, self._forebear = self._forebear or self, None
+        before, known_before = self.vocabulary, forebear.vocabulary
+        chances_before, names_before = forebear.topics.word_chances(), forebear._short_names()
         n_keys = self._survey(parts := blocks.parts(self.workers.count))
         sources = before.numbers_of(self.vocabulary)
         self.topics.move_words(sources)
@@ -150,15 +158,17 @@ class TopicsModel(Model):
         corpus = BlockCorpus(self.vocabulary, n_rounds, int(random.integers(2**32)))
         rounds = ScoredRounds(self.topics, corpus, n_topics, self._rehearsed, random, is_first)
         rounds.learn_all(parts, self.workers)
+        unseen = self._unseen(rounds.held, blocks)
         if len(self.topics.alpha):
             self.inference = self._inference()
-            self._score(rounds.held, samples, live)
+            self._score(unseen, samples, live)
         rounds.learn(rounds.held, explore=False)
         self._rehearsed = rounds.rehearsed
         if not len(self.topics.alpha):
             raise InputError("These documents share no terms, so they have no topics. Add more.")
         self.inference = self._inference()
-        self._follow(moved_rows(chances_before, sources), names_before)
+        places = known_before.numbers_of(self.vocabulary)
+        self._follow(moved_rows(chances_before, places), names_before)
         counts = self.vocabulary.counts(rounds.probe)
         self._run["shares"] = (
             counts.sum(axis=1) @ self.inference.mixtures(counts) / max(1, counts.sum())
@@ -199,6 +209,18 @@ class TopicsModel(Model):
             chosen, curve = choose_topic_count(counts, self.settings.seed)
             self._choice = {"topics": chosen, "documents": seen, "curve": curve}
         return int(self._choice["topics"])
+
+    def _unseen(self, held: pl.DataFrame, blocks: Blocks) -> pl.DataFrame:
+        """One of each held-out document of which no copy has been learned, now or earlier."""
+        distinct, firsts, n_held = np.unique(
+            hash_documents(held), return_index=True, return_counts=True
+        )
+        is_unseen, n_given = self._seen.meet(distinct), np.zeros(len(distinct), int)
+        for number in np.flatnonzero(blocks.sizes).tolist():
+            self._seen.meet(hashes := hash_documents(blocks.read(number, ["keys"])))
+            places = np.searchsorted(distinct, hashes[np.isin(hashes, distinct)])
+            n_given += np.bincount(places, minlength=len(distinct))
+        return held.filter(np.isin(np.arange(held.height), firsts[is_unseen & (n_given == n_held)]))
 
     def _score(self, held: pl.DataFrame, samples: Samples, live: Self | None) -> None:
         run, unseen = self._run, held if samples.are_all_new else samples.new
@@ -346,6 +368,20 @@ class TopicsModel(Model):
             }
         )
 
+    def losses(self, live: Self, block: pl.DataFrame) -> dict[str, Losses]:
+        """Of the second half of each document from its first, in the live version's terms."""
+        block = block.head(1000)
+        given, rest = live.vocabulary.halves(block)
+        # A term that this model lacks counts as one of its rarest.
+        sources = self.vocabulary.numbers_of(live.vocabulary)
+        chances = self.inference.word_chances
+        moved = np.where(sources[:, None] < 0, chances.min(axis=0), chances[sources])
+        ours = Inference(moved / moved.sum(axis=0), self.topics.alpha)
+        words = rest.sum(axis=1)
+        words = np.where(words > 0, words, np.nan)
+        both = (scores.completion_losses(each, given, rest) for each in (live.inference, ours))
+        return {"log loss per word": Losses(*(each / words for each in both))}
+
     def objection(self, live: Self, samples: Samples) -> Objection | None:
         return junk_objection(self, live, samples)
 
@@ -382,6 +418,7 @@ class TopicsModel(Model):
             "rehearsed": frame_to_array(self._rehearsed),
             "choice": self._choice,
             "run": self._run,
+            "seen": self._seen.to_state(),
         }
 
 

@@ -8,11 +8,17 @@ import polars as pl
 from ...core.array import Array
 from ...learners.lda.rounds import Rounds
 from ...learners.lda.topics import RehearsingTopics, Topics
+from ...learners.seen_rows import hash_rows
+from ...sources.columns.arrays import list_buffers
 from ..blocks import Blocks, RoundSampler
 from .vocabulary import Vocabulary
 
 _MOST_HELD_OUT = 1000
 _MOST_PROBED = 3000
+
+
+def hash_documents(documents: pl.DataFrame) -> Array:
+    return hash_rows(np.empty((documents.height, 0)), *list_buffers(documents["keys"]))
 
 
 class BlockCorpus(NamedTuple):
@@ -54,8 +60,14 @@ class ScoredRounds(Rounds):
     def hold_out(self, first: pl.DataFrame) -> pl.DataFrame:
         first = first[self._random.permutation(first.height)]
         n_held = min(_MOST_HELD_OUT, -(-first.height // 10), first.height - self._is_first)
-        self.held, self.probe = first[:n_held], first[:_MOST_PROBED]
-        return first[n_held:]
+        is_held, hashes = np.arange(first.height) < n_held, hash_documents(first)
+        distinct = np.unique(hashes)
+        # A document's copies are held out with it, unless that would leave little to learn.
+        with_copies = np.isin(hashes, distinct[: min(n_held, -(-len(distinct) // 10))])
+        if len(distinct) < len(hashes) and 2 * with_copies.sum() < first.height:
+            is_held = with_copies
+        self.held, self.probe = first.filter(is_held), first[:_MOST_PROBED]
+        return first.filter(~is_held)
 
     def learn(self, documents: pl.DataFrame, explore: bool) -> None:
         if (counts := self.corpus.counts(documents)).nnz:

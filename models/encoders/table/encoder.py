@@ -18,7 +18,15 @@ from ...drift import Profile, words_in
 from ...explain import Namer
 from ..base import Encoded, Encoder, Schema, Typed, sample_rows
 from .cells import Hashed, band_of, hash_cells
-from .labels import MAX_CLASSES, class_key, find_separator, tidy_labels, too_many_classes
+from .labels import (
+    MAX_CLASSES,
+    amounts_are_no_classes,
+    class_key,
+    find_separator,
+    looks_like_amounts,
+    tidy_labels,
+    too_many_classes,
+)
 from .spellings import spellings_of
 
 # Up to this many number columns also get a weight for each band of values, to fit curves.
@@ -69,8 +77,15 @@ class TableEncoder(Encoder):
             roles.update(dict.fromkeys(roles.keys() & {"file"}, "id"))
             roles.update(dict.fromkeys(roles.keys() & {"text"}, "text"))
             roles.pop("folder", None)
+        codes = {*labels} & {*map(seen.name_of, settings.category)}
+        for name in labels:
+            is_open = name not in codes and settings.label_separator in (None, "none")
+            if is_open and looks_like_amounts(seen.frame[name]):
+                raise amounts_are_no_classes(seen.frame[name])
         for role in ("number", "category", "text"):
             for name in map(seen.name_of, getattr(settings, role)):
+                if role == "category" and name in codes:
+                    continue
                 if name not in roles:
                     raise InputError(f"--{role} {name}: that column is a label, the id or ignored.")
                 roles[name] = role
@@ -85,6 +100,7 @@ class TableEncoder(Encoder):
             "yes_no": having("yes/no"),
             "categories": having("category", "empty"),
             "texts": having("text"),
+            "empty": having("empty"),
             "id": next(iter(ids or [name for name in roles if roles[name] == "id"]), None),
         }
         used = {key: schema[key] for key in ("numbers", "categories", "texts")}

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from shlex import quote
 
 import polars as pl
 
@@ -12,6 +13,9 @@ MAX_CLASSES = 1000
 BRACKETS = "[]"
 _SAME = {"yes": "true", "1": "true", "no": "false", "0": "false"}
 _NO_LABEL = ("", "nan", "null", "n/a", "#n/a")
+_FEW_VALUES = 25
+# With no leading zero, which marks a code.
+_AMOUNT = r"^[-+]?\p{Sc}? ?-?(0|[1-9][\d,. ]*|0?[.,]\d+)([eE][-+]?\d+)? ?[\p{Sc}%]?$"
 _ITEM = re.compile(r'"((?:[^"\\]|\\.)*)"|\'([^\']*)\'|([^,\s][^,]*)')
 
 
@@ -48,6 +52,26 @@ def split_labels(cell: str, separator: str) -> list[str]:
     else:
         parts = cell.split(separator)
     return [part.strip() for part in parts if part.strip()]
+
+
+def looks_like_amounts(cells: pl.Series) -> bool:
+    """Many different numbers that have fractions, or of which many come only once."""
+    cells = tidy_labels(cells).drop_nulls()
+    counts = cells.value_counts(name="#count")
+    if counts.height <= _FEW_VALUES or cells.str.contains(_AMOUNT).mean() < 0.95:  # type: ignore[operator]
+        return False
+    if cells.str.contains(r"[.,]\d*[1-9]|\p{Sc}").any():
+        return True
+    return counts.height > 2 * _FEW_VALUES and 3 * (counts["#count"] == 1).sum() > counts.height
+
+
+def amounts_are_no_classes(cells: pl.Series) -> InputError:
+    return InputError(
+        f'The label "{cells.name}" looks like amounts: it has {cells.n_unique():,} different '
+        "numbers, and each would become a class. Add a column that groups them into ranges, such "
+        f'as "low" and "high", and name that as the --label. If they are codes of classes, add '
+        f"--category {quote(cells.name)}."
+    )
 
 
 def too_many_classes(column: str) -> InputError:
