@@ -4,8 +4,8 @@ import numpy as np
 
 from ..core.types import Json
 from ..storage.writing import read_checkpoint, save_checkpoint
-from .planning import Plan
-from .row_files import FORM
+from .planning.plan import Plan
+from .rows.files import FORM
 from .run import Run
 
 

@@ -7,8 +7,8 @@ from ..models.kinds import find_kind
 from ..sources.delivery import Delivery, Look
 from ..sources.download import download as look_at_source
 from ..storage.inbox import Inbox
-from .default_name import refuse_second_source
 from .handles import NewRows
+from .planning.default_name import refuse_second_source
 from .position import stored_position
 from .run import Run
 

@@ -12,10 +12,10 @@ from ..models.loading import restore
 from ..models.symptoms import damage_to_known_rows, damage_to_new_rows
 from ..storage.lineage import REFIT, waiting_streak
 from .handles import Candidate, Evaluation
-from .planning import Plan
+from .planning.plan import Plan
 from .replacing import Replaced
+from .rows.samples import RunSamples
 from .run import Run, out_of_order
-from .samples import RunSamples
 from .training import samples_of
 
 # A change is overdue once this many runs in a row have been held for it.

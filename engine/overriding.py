@@ -9,14 +9,14 @@ from ..models.kinds import find_kind
 from ..storage import Store, lineage
 from ..storage.records import Head, RowCounts
 from .evaluating import evaluate
-from .format_1 import without_source
 from .handles import Candidate
+from .planning.format_1 import without_source
+from .planning.waiting import with_rows_aside
 from .position import stored_position
+from .rows.segments import Segments
 from .run import Run
-from .segments import Segments
 from .storing import store as commit
 from .training import learn_waiting
-from .waiting import with_rows_aside
 
 
 def rollback(store: Store, name: str, version: int, skip: bool = False) -> Json:

@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 
 from ..core.types import Json
 from ..storage.records import StoredPosition
-from .segments import Segment
+from .rows.segments import Segment
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from ..models.blocks import Blocks
 from . import checkpoints
-from .encoding import encode_rows
 from .handles import Candidate, NewRows, Prepared
-from .planning import Plan
-from .reading import plan_run
-from .row_files import count_rows
+from .planning.plan import Plan
+from .planning.reading import plan_run
+from .rows.encoding import encode_rows
+from .rows.files import count_rows
 from .run import Run, out_of_order
 
 

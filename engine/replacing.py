@@ -10,10 +10,10 @@ from ..models.loading import restore
 from ..models.upgrade import upgrade
 from ..storage import Store
 from ..storage.records import Head
-from .kept_rows import KeptRows
 from .position import stored_position
-from .samples import OLD_DRAW, kept_sample
-from .segments import Segments
+from .rows.kept import KeptRows
+from .rows.samples import OLD_DRAW, kept_sample
+from .rows.segments import Segments
 
 # These do not change what a model is asked to do.
 _INCIDENTAL = {"id", "ignore", "seed"}

@@ -24,10 +24,10 @@ from ..sources.delivery import Delivery
 from ..storage import Store
 from ..storage.records import Head
 from .replacing import Replaced
-from .segments import Segments
+from .rows.segments import Segments
 
 if TYPE_CHECKING:
-    from .planning import Plan
+    from .planning.plan import Plan
 
 
 class Run:

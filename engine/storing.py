@@ -13,11 +13,11 @@ from ..storage.records import Additions, NewVersion, Retention, Snapshot, groups
 from ..storage.state_format import FORMAT
 from ..storage.writing import commit_position, commit_version
 from .handles import Evaluation
-from .planning import Plan
+from .planning.plan import Plan
+from .planning.waiting import hold, refuse_more_waiting
 from .position import stored_position
 from .run import Run, out_of_order
 from .scoring.outcomes import judge_deliveries
-from .waiting import hold, refuse_more_waiting
 
 
 def store(run: Run, evaluation: Evaluation) -> Json:

@@ -11,17 +11,17 @@ from ..models.kinds import find_kind
 from ..models.loading import restore
 from ..storage.state_format import pack_state
 from . import checkpoints
-from .encoding import encode_rows
 from .handles import Candidate, Prepared
-from .kept_rows import KeptRows
-from .planning import Plan
+from .planning.plan import Plan
+from .planning.waiting import admit, hold
 from .position import Position
 from .preprocessing import encode_slice
-from .row_files import count_rows
+from .rows.encoding import encode_rows
+from .rows.files import count_rows
+from .rows.kept import KeptRows
+from .rows.samples import RunSamples
+from .rows.segments import Segment
 from .run import Run, out_of_order
-from .samples import RunSamples
-from .segments import Segment
-from .waiting import admit, hold
 
 
 def train(run: Run, prepared: Prepared, candidate: Candidate | None = None) -> Candidate:

@@ -6,9 +6,9 @@ from ..core.types import Json
 from ..models.encoders.base import Encoder
 from ..models.encoders.numeric import NumericEncoder, numbers_of
 from ..models.wild_values import find_wild
-from .kept_rows import KeptRows
 from .ledger.incoming import Incoming
 from .position import Position
+from .rows.kept import KeptRows
 from .run import Run
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from headrace.engine.ledger import entries, ledger
 from headrace.engine.position import stored_position
-from headrace.engine.segments import Segments
+from headrace.engine.rows.segments import Segments
 from headrace.sources.columns.hashes import cell_hashes, text_hashes
 from headrace.storage import Store
 from support import customers, write

@@ -18,7 +18,7 @@ from ...sources.delivery import Piece
 from ...sources.files.contents import DOCUMENTS
 from ...sources.reader import Chunk, group_pieces, read_chunk
 from ..position import Identity
-from ..row_files import FORM, KEY, UNUSED, typed_only
+from ..rows.files import FORM, KEY, UNUSED, typed_only
 from .entries import NO_FORM
 
 _FRAME_INDEX = re.compile(r"(?i)unnamed: 0(\.\d+)?|index|level_0|__index_level_\d+__|")

@@ -12,9 +12,9 @@ import polars as pl
 from ...core.array import Array
 from ...core.jit import kernel
 from ...core.threads import map_in_order
-from ..row_files import FORM as FORM_COLUMN
-from ..row_files import KEY as KEY_COLUMN
-from ..row_files import RowFile, write_rows
+from ..rows.files import FORM as FORM_COLUMN
+from ..rows.files import KEY as KEY_COLUMN
+from ..rows.files import RowFile, write_rows
 from .entries import KEY
 from .ledger import BUCKET_BITS, BUCKETS, KeyRange
 from .rule import RANK, ROW

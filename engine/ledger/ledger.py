@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.array import Array
-from ..segments import Segment, Segments
+from ..rows.segments import Segment, Segments
 from .entries import (
     FORM,
     KEY,

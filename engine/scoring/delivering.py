@@ -10,7 +10,7 @@ from ...core.types import Json
 from ...sinks.base import Change, RowTest
 from ...sources.columns.arrays import as_text
 from ...storage.pipelines import delivered_figures
-from ..row_files import count_rows
+from ..rows.files import count_rows
 from .cell_types import CellType, typed
 from .key_set import KeySet
 from .outcomes import log_delivery

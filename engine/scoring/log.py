@@ -13,7 +13,7 @@ from ...core.types import Json
 from ...learners.linear.scores import BinaryScores, hit_rates, ratio
 from ..ledger.entries import ASIDE, FORM, KEY, LEARNED, ORIGIN
 from ..ledger.ledger import KeyRange, Ledger, key_ranges
-from ..segments import Segments
+from ..rows.segments import Segments
 from .position import Log, Month
 
 # The ledger's fields, as the log uses them. A true class counts from 1, and 0 is none yet.

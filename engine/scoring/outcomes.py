@@ -19,13 +19,13 @@ from ...sources.columns.column import fold_name
 from ...storage import Store
 from ...storage.pipelines import pipelines_of
 from ...storage.records import Head
-from .. import row_files
-from ..kept_rows import read_rows
 from ..ledger.entries import KEY, NO_ENTRIES
 from ..ledger.identity import key_of_ids, written
 from ..ledger.ledger import BUCKETS, KeyRange, Ledger
 from ..position import stored_position
-from ..segments import Segments
+from ..rows import files as row_files
+from ..rows.kept import read_rows
+from ..rows.segments import Segments
 from . import log as entry
 from .position import Log, Month, commit, read_position
 

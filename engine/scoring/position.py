@@ -10,7 +10,7 @@ from ...storage.pipelines import commit_pipeline
 from ...storage.records import Head, StoredPosition
 from ..ledger.ledger import BUCKETS
 from ..position import Census
-from ..segments import Segment, Segments
+from ..rows.segments import Segment, Segments
 from .cell_types import CellType
 
 

@@ -13,15 +13,15 @@ from ...core.array import Array
 from ...core.errors import InputError
 from ...core.types import Json
 from ...sources.addresses import source_type
-from ..ambiguity import two_values_for_one_id
 from ..ledger import rule
 from ..ledger.entries import KEY
 from ..ledger.incoming import Incoming
 from ..ledger.judging import Judge
 from ..ledger.ledger import Ledger, key_ranges
+from ..planning.ambiguity import two_values_for_one_id
 from ..position import Census
-from ..row_files import RowFile, count_rows, write_rows
-from ..spooling import are_too_many
+from ..rows.files import RowFile, count_rows, write_rows
+from ..rows.spooling import are_too_many
 from .cell_types import CellType, wider
 from .downloading import Found
 from .key_set import KeySet

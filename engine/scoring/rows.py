@@ -20,8 +20,8 @@ from ...sources.columns.hashes import add_column
 from ...sources.delivery import Delivery, Piece
 from ...sources.reader import Chunk, group_pieces, read_chunk
 from ..ledger.incoming import Filed, file_rows
-from ..row_files import FORM, KEY, RowFile, count_rows
-from ..spooling import cursor_ranks
+from ..rows.files import FORM, KEY, RowFile, count_rows
+from ..rows.spooling import cursor_ranks
 from .cell_types import CellType, typed, wider, with_type
 
 # The columns that go with a row's features on disk.

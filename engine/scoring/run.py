@@ -18,7 +18,7 @@ from ...storage import Store
 from ...storage.pipelines import KIND
 from ...storage.records import groups_of
 from .. import position as learned
-from ..segments import Segments
+from ..rows.segments import Segments
 from .outputs import open_sink, refuse_own_source, table_of
 from .position import Position, commit, read_position
 

@@ -9,9 +9,9 @@ from uuid import uuid4
 import numpy as np
 import polars as pl
 
-from ..storage import Store
-from ..storage.records import Head
-from ..storage.segments import read_pages
+from ...storage import Store
+from ...storage.records import Head
+from ...storage.segments import read_pages
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from ..models.encoders.base import Encoder
-from ..models.samples import Samples
-from .kept_rows import KeptRows, read_rows
-from .row_files import KEY, SERIAL, RowFile, even_sample, joined, typed_only, write_rows
+from ...models.encoders.base import Encoder
+from ...models.samples import Samples
+from .files import KEY, SERIAL, RowFile, even_sample, joined, typed_only, write_rows
+from .kept import KeptRows, read_rows
 
 # The column in which format 1 kept each sampled row's draw.
 OLD_DRAW = "sample draw"

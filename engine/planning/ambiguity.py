@@ -5,18 +5,18 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import polars as pl
 
-from ..core.array import Array
-from ..core.errors import InputError, listed
-from ..models.encoders.base import Encoder
-from ..sources.delivery import Extent
-from .kept_rows import KeptRows
-from .ledger import rule
-from .ledger.identity import all_cells, learned_names
-from .ledger.incoming import Incoming
-from .ledger.judging import Judgement
-from .ledger.near_pairs import NearPairs, Side, find_near_pairs
-from .position import Identity
-from .row_files import FORM, KEY, SERIAL, RowFile, count_rows, even_sample, joined
+from ...core.array import Array
+from ...core.errors import InputError, listed
+from ...models.encoders.base import Encoder
+from ...sources.delivery import Extent
+from ..ledger import rule
+from ..ledger.identity import all_cells, learned_names
+from ..ledger.incoming import Incoming
+from ..ledger.judging import Judgement
+from ..ledger.near_pairs import NearPairs, Side, find_near_pairs
+from ..position import Identity
+from ..rows.files import FORM, KEY, SERIAL, RowFile, count_rows, even_sample, joined
+from ..rows.kept import KeptRows
 
 _MOST_ROWS = 20_000
 _MOST_CELLS = 2_000_000

@@ -9,17 +9,17 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ..storage.lineage import batch_statuses
-from .kept_rows import read_rows
-from .ledger import rule
-from .ledger.entries import ASIDE, FIELDS
-from .ledger.incoming import Incoming
-from .ledger.judging import Judgement
-from .ledger.ledger import Ledger, key_ranges
-from .position import Position, stored_position
-from .row_files import FORM, KEY
-from .run import Run
-from .segments import Segment
+from ...storage.lineage import batch_statuses
+from ..ledger import rule
+from ..ledger.entries import ASIDE, FIELDS
+from ..ledger.incoming import Incoming
+from ..ledger.judging import Judgement
+from ..ledger.ledger import Ledger, key_ranges
+from ..position import Position, stored_position
+from ..rows.files import FORM, KEY
+from ..rows.kept import read_rows
+from ..rows.segments import Segment
+from ..run import Run
 
 # A batch is mended once this share of its rows is corrected or gone.
 _LEAST_MENDED = 0.1

@@ -5,21 +5,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.errors import InputError
-from ..core.threads import map_in_order
-from ..models.encoders.base import Encoder
-from ..storage.lineage import waiting_load
+from ...core.errors import InputError
+from ...core.threads import map_in_order
+from ...models.encoders.base import Encoder
+from ...storage.lineage import waiting_load
+from ..ledger import rule
+from ..ledger.incoming import Incoming, file_rows
+from ..ledger.judging import Judge
+from ..ledger.ledger import Ledger
+from ..ledger.setting_aside import count_as_learned, set_aside
+from ..position import Identity, Position, stored_position
+from ..rows.kept import KeptRows, read_rows, stage_rows
+from ..rows.segments import Segment, Segments
+from ..run import Run
 from .format_1 import stored_blocks, unhashed
-from .kept_rows import KeptRows, read_rows, stage_rows
-from .ledger import rule
-from .ledger.incoming import Incoming, file_rows
-from .ledger.judging import Judge
-from .ledger.ledger import Ledger
-from .ledger.setting_aside import count_as_learned, set_aside
-from .planning import Plan, Planner
-from .position import Identity, Position, stored_position
-from .run import Run
-from .segments import Segment, Segments
+from .plan import Plan, Planner
 
 # Retention never removes a batch that waits, so these bound the store.
 MOST_WAITING = 100

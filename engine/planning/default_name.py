@@ -3,13 +3,13 @@
 import glob
 import os
 
-from ..core.errors import InputError
-from ..sources.addresses import steady_name
-from ..sources.delivery import Delivery
-from .ledger import rule
-from .ledger.judging import Judgement
-from .position import Position
-from .run import Run
+from ...core.errors import InputError
+from ...sources.addresses import steady_name
+from ...sources.delivery import Delivery
+from ..ledger import rule
+from ..ledger.judging import Judgement
+from ..position import Position
+from ..run import Run
 
 
 def address_of(run: Run) -> str:

@@ -1,9 +1,9 @@
 """Says what the ledger decided, wherever a person might have expected otherwise."""
 
-from ..core.errors import listed
-from ..sources.delivery import Delivery
-from .ledger import rule
-from .ledger.judging import Judgement
+from ...core.errors import listed
+from ...sources.delivery import Delivery
+from ..ledger import rule
+from ..ledger.judging import Judgement
 
 
 def copy_notes(delivery: Delivery, copies: set[int]) -> list[str]:

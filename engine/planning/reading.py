@@ -4,33 +4,33 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..models.encoders.base import Encoder
-from ..models.kinds import find_kind
-from ..sources.addresses import source_type
-from ..sources.delivery import Delivery
-from ..storage.records import RowCounts
+from ...models.encoders.base import Encoder
+from ...models.kinds import find_kind
+from ...sources.addresses import source_type
+from ...sources.delivery import Delivery
+from ...storage.records import RowCounts
+from ..downloading import look, usual_look
+from ..ledger import rule
+from ..ledger.chance import History, Signs
+from ..ledger.edges import edges_before, shared_stretches
+from ..ledger.exports import find_copies
+from ..ledger.identity import all_cells, record_identity
+from ..ledger.incoming import Filed, Incoming, file_rows
+from ..ledger.judging import Judge
+from ..ledger.ledger import Ledger
+from ..position import Identity, Position, stored_position
+from ..rows.files import joined
+from ..rows.kept import read_rows
+from ..rows.spooling import Spooler
+from ..run import Run
+from ..wild_rows import wild_schema
 from .ambiguity import EditFinder, refuse_reused_keys, two_values_for_one_id
 from .decisions import copy_notes, decision_notes
 from .default_name import address_of, refuse_unrelated_source
-from .downloading import look, usual_look
 from .format_1 import fill_ledger
-from .kept_rows import read_rows
-from .ledger import rule
-from .ledger.chance import History, Signs
-from .ledger.edges import edges_before, shared_stretches
-from .ledger.exports import find_copies
-from .ledger.identity import all_cells, record_identity
-from .ledger.incoming import Filed, Incoming, file_rows
-from .ledger.judging import Judge
-from .ledger.ledger import Ledger
 from .mending import Mended, find_mended, shows_the_model, waiting_batches
-from .planning import Plan, Planner
-from .position import Identity, Position, stored_position
+from .plan import Plan, Planner
 from .rekeying import refuse_ignoring_a_feature, wanted_identity, with_identity
-from .row_files import joined
-from .run import Run
-from .spooling import Spooler
-from .wild_rows import wild_schema
 
 _HOWS = {"whole": rule.WHOLE, "appended": rule.APPENDED, "window": rule.WINDOW, "taken": rule.TAKEN}
 _MOST_IDLE_ROWS = 2000

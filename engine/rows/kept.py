@@ -13,13 +13,13 @@ from math import inf, sqrt
 import numpy as np
 import polars as pl
 
-from ..core.array import Array
-from ..core.errors import StoreError
-from ..core.threads import map_in_order
-from ..models.encoders.base import Encoder
-from ..sources.columns.hashes import add_cells
-from .position import KeptIndex
-from .row_files import (
+from ...core.array import Array
+from ...core.errors import StoreError
+from ...core.threads import map_in_order
+from ...models.encoders.base import Encoder
+from ...sources.columns.hashes import add_cells
+from ..position import KeptIndex
+from .files import (
     KEY,
     SERIAL,
     RowFile,

@@ -10,28 +10,28 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ..core.errors import InputError
-from ..core.types import Json
-from ..models.blocks import Blocks
-from ..models.encoders.base import Encoder
-from ..sources.addresses import source_type
-from ..sources.delivery import Delivery, Look
-from ..sources.download import deliver_pages
-from ..storage.format_1 import batch_files, id_hashes
-from ..storage.inbox import Inbox
-from ..storage.lineage import batch_statuses, learned_versions
-from .downloading import look
-from .kept_rows import KeptRows, stage_rows
-from .ledger import rule
-from .ledger.entries import UNKNOWN_FORM
-from .ledger.identity import record_identity
-from .ledger.judging import Judge
-from .ledger.ledger import Ledger
-from .ledger.setting_aside import set_aside
-from .position import Census, Identity, KeptIndex, Position, stored_position
-from .row_files import FORM, KEY, UNUSED, RowFile, write_rows
-from .run import Run
-from .spooling import Spooler
+from ...core.errors import InputError
+from ...core.types import Json
+from ...models.blocks import Blocks
+from ...models.encoders.base import Encoder
+from ...sources.addresses import source_type
+from ...sources.delivery import Delivery, Look
+from ...sources.download import deliver_pages
+from ...storage.format_1 import batch_files, id_hashes
+from ...storage.inbox import Inbox
+from ...storage.lineage import batch_statuses, learned_versions
+from ..downloading import look
+from ..ledger import rule
+from ..ledger.entries import UNKNOWN_FORM
+from ..ledger.identity import record_identity
+from ..ledger.judging import Judge
+from ..ledger.ledger import Ledger
+from ..ledger.setting_aside import set_aside
+from ..position import Census, Identity, KeptIndex, Position, stored_position
+from ..rows.files import FORM, KEY, UNUSED, RowFile, write_rows
+from ..rows.kept import KeptRows, stage_rows
+from ..rows.spooling import Spooler
+from ..run import Run
 
 # Stands for the version of rows that may or may not have been learned.
 _IN_DOUBT = 2**31
@@ -142,7 +142,7 @@ def _look_back(run: Run, eras: list[_Era]) -> tuple[Delivery, list[tuple[_Era | 
     settings, kind = run.settings, source_type(run.settings.source)
     delivery = Delivery(run.new_folder("download"), settings.checkpoint_mb * 1e6, {})
     if kind == "sql":
-        from ..sources.sql.format_1 import deliver_taken
+        from ...sources.sql.format_1 import deliver_taken
 
         deliver_taken(settings, [era.position for era in eras], delivery)
     elif kind in ("api", "stream"):

@@ -5,19 +5,19 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from ..core.errors import InputError
-from ..models.encoders.base import Encoder
-from ..models.settings import Settings
-from ..sources.columns.column import fold_name
-from .kept_rows import KeptRows
-from .ledger import rule
-from .ledger.identity import key_of_cells, learned_names, with_hashes
-from .ledger.incoming import Incoming, file_rows
-from .ledger.judging import Judge
-from .ledger.ledger import Ledger
-from .position import Census, Identity, KeptIndex, Position
-from .row_files import KEY, SERIAL, UNUSED
-from .run import Run
+from ...core.errors import InputError
+from ...models.encoders.base import Encoder
+from ...models.settings import Settings
+from ...sources.columns.column import fold_name
+from ..ledger import rule
+from ..ledger.identity import key_of_cells, learned_names, with_hashes
+from ..ledger.incoming import Incoming, file_rows
+from ..ledger.judging import Judge
+from ..ledger.ledger import Ledger
+from ..position import Census, Identity, KeptIndex, Position
+from ..rows.files import KEY, SERIAL, UNUSED
+from ..rows.kept import KeptRows
+from ..run import Run
 
 
 def wanted_identity(identity: Identity, settings: Settings) -> Identity:

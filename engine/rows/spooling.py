@@ -7,24 +7,24 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ..core.array import Array
-from ..core.errors import InputError, shorten
-from ..core.progress import report_progress
-from ..core.types import Json
-from ..core.workers import Workers
-from ..models.encoders.base import Encoder
-from ..models.kinds import find_kind
-from ..models.settings import Settings
-from ..sources.addresses import source_type
-from ..sources.columns.arrays import as_text
-from ..sources.columns.column import Column
-from ..sources.delivery import Delivery, Piece
-from ..sources.reader import Chunk, group_pieces, read_chunk
-from .ledger.entries import NO_FORM
-from .ledger.identity import column_of, columns_to_read, hash_chunk
-from .ledger.incoming import Filed, Incoming, file_rows
-from .position import Identity
-from .row_files import FORM, KEY
+from ...core.array import Array
+from ...core.errors import InputError, shorten
+from ...core.progress import report_progress
+from ...core.types import Json
+from ...core.workers import Workers
+from ...models.encoders.base import Encoder
+from ...models.kinds import find_kind
+from ...models.settings import Settings
+from ...sources.addresses import source_type
+from ...sources.columns.arrays import as_text
+from ...sources.columns.column import Column
+from ...sources.delivery import Delivery, Piece
+from ...sources.reader import Chunk, group_pieces, read_chunk
+from ..ledger.entries import NO_FORM
+from ..ledger.identity import column_of, columns_to_read, hash_chunk
+from ..ledger.incoming import Filed, Incoming, file_rows
+from ..position import Identity
+from .files import FORM, KEY
 
 # This few bad rows never fail a run that has more good ones.
 _ALWAYS_TOLERATED = 3

@@ -6,19 +6,19 @@ from typing import Literal
 
 import polars as pl
 
-from ..core.errors import InputError
-from ..core.types import Json
-from ..models.blocks import Blocks
-from ..models.encoders.base import Encoder
-from ..storage.records import RowCounts
-from .kept_rows import KeptRows
-from .ledger import rule
-from .ledger.incoming import Incoming
-from .ledger.judging import Judgement
-from .position import KeptIndex, Position
-from .row_files import RowFile, count_rows, write_rows
-from .run import Run
-from .samples import SampleFiles, draw_samples
+from ...core.errors import InputError
+from ...core.types import Json
+from ...models.blocks import Blocks
+from ...models.encoders.base import Encoder
+from ...storage.records import RowCounts
+from ..ledger import rule
+from ..ledger.incoming import Incoming
+from ..ledger.judging import Judgement
+from ..position import KeptIndex, Position
+from ..rows.files import RowFile, count_rows, write_rows
+from ..rows.kept import KeptRows
+from ..rows.samples import SampleFiles, draw_samples
+from ..run import Run
 
 
 @dataclass(frozen=True)

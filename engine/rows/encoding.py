@@ -7,14 +7,14 @@ from uuid import uuid4
 
 import polars as pl
 
-from ..core.progress import report_progress
-from ..core.types import Json
-from ..core.workers import Workers
-from ..models.blocks import Blocks
-from ..models.encoders.base import Encoder
-from ..models.kinds import find_kind
-from ..models.settings import Settings
-from .row_files import RowFile, write_frame
+from ...core.progress import report_progress
+from ...core.types import Json
+from ...core.workers import Workers
+from ...models.blocks import Blocks
+from ...models.encoders.base import Encoder
+from ...models.kinds import find_kind
+from ...models.settings import Settings
+from .files import RowFile, write_frame
 
 
 def encode_rows(

@@ -1,0 +1,1 @@
+"""What a run decides before it trains: which rows to learn, and how."""

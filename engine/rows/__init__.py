@@ -1,0 +1,1 @@
+"""Typed rows: on disk during a run, and in the store between runs."""
