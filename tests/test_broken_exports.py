@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 from headrace.core.errors import InputError
-from headrace.engine import waiting
 from headrace.engine.overriding import drop, promote, rollback
+from headrace.engine.planning import waiting
 from headrace.models import load
 from headrace.models.kinds import KINDS
 from headrace.models.wild_values import find_wild

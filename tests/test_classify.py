@@ -13,7 +13,7 @@ from sklearn.svm import LinearSVC
 
 from headrace.core.errors import InputError
 from headrace.models import blocks, load
-from support import customers, real_data, write
+from support import customers, in_ci_only, real_data, write
 
 TABLE, LATER = customers(1000), customers(500, 1, 5000)
 
@@ -29,6 +29,7 @@ def digits():
     return table[::2].sort("digit"), table[1::2], batch
 
 
+@in_ci_only
 def test_sorted_newsgroups_come_within_two_points_of_a_batch_model(learn):
     train, test = (pl.read_ndjson(real_data(f"20news-{s}.jsonl.gz")) for s in ("train", "test"))
     result = learn("classify", real_data("20news-train.jsonl.gz"), label="group")
@@ -54,6 +55,7 @@ def test_a_sorted_source_of_many_blocks_is_as_good_as_a_shuffled_one(learn, monk
     assert accuracy(test, "digit") > batch - 0.02
 
 
+@in_ci_only
 def test_classes_that_arrive_one_run_each_are_all_kept(learn):
     train, test, batch = digits()
     for digit in range(10):
@@ -63,6 +65,7 @@ def test_classes_that_arrive_one_run_each_are_all_kept(learn):
     np.testing.assert_allclose(chances.sum_horizontal(), 1)
 
 
+@in_ci_only
 def test_a_class_absent_from_many_runs_is_not_forgotten(classify):
     classify(write("t.csv", TABLE))
     before = accuracy(LATER.filter(plan="plus"), "plan")

@@ -11,7 +11,7 @@ import pytest
 
 from headrace.cli.main import cli
 from headrace.models.kinds import KINDS
-from support import customers, headrace, headrace_json, python, rows_for, write
+from support import customers, headrace, headrace_json, in_ci_only, python, rows_for, write
 from support.servers import free_port, mock_server
 
 
@@ -58,6 +58,7 @@ def test_one_off_runs_are_recorded_whole_for_the_ui(demo):
     assert artifact.count("data:image/png") == 3 and "Label combinations" in artifact
 
 
+@in_ci_only
 def test_a_private_server_prunes_old_runs(demo):
     prefect_rows(
         "UPDATE flow_run SET end_time = '2020-01-01 00:00:00.000000' WHERE name = 'demo-pca'"
@@ -69,6 +70,7 @@ def test_a_private_server_prunes_old_runs(demo):
     ]
 
 
+@in_ci_only
 def test_secrets_reach_no_output_and_no_stored_file(demo):
     with mock_server(lambda _: (200, {}, customers(99).write_csv())) as (address, seen):
         source = address.replace("//", "//ann:hunter2@") + "/t.csv?token=tok3n"
@@ -80,6 +82,7 @@ def test_secrets_reach_no_output_and_no_stored_file(demo):
     assert b"hunter2" not in everything and b"tok3n" not in everything
 
 
+@in_ci_only
 def test_run_takes_paths_from_the_project_file_and_a_mistake_stops_no_other_pipeline(demo):
     write("exports/a.csv", customers(99))
     write(

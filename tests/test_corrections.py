@@ -14,7 +14,7 @@ from headrace.learners.lda import gensim_topics
 from headrace.models import load
 from headrace.storage import Store
 from headrace.storage.upkeep import give_name
-from support import blobs, customers, real_data, rows_for, tickets, write
+from support import blobs, customers, in_ci_only, real_data, rows_for, tickets, write
 
 PLACES = {"a": (1, 1), "b": (13, 1), "c": (1, 30)}
 
@@ -260,6 +260,7 @@ def test_known_rows_that_become_nonsense_are_held(export):
     assert export("cluster", later, k=3)["held"]
 
 
+@in_ci_only
 def test_corrected_texts_give_the_perplexity_of_a_fresh_fit_with_the_old_ids(export):
     posts = pl.read_ndjson(real_data("20news-train.jsonl.gz")).filter(
         pl.col("group").str.contains("sport|space|crypt")

@@ -21,7 +21,7 @@ from headrace.models.kinds import KINDS
 from headrace.reports.export import export_model
 from headrace.reports.html import model_page
 from headrace.storage import Store
-from support import ROOT, THEMES, customers, python, rows_for, tickets, write
+from support import ROOT, THEMES, customers, in_ci_only, python, rows_for, tickets, write
 from support.delivery import read
 from support.manual import blocks, follow
 
@@ -35,6 +35,7 @@ WITH_COMMANDS = [
 ]
 
 
+@in_ci_only
 def test_the_python_examples_run():
     examples = [code for language, code in blocks("docs/python.md") if language == "python"]
     assert python("\n".join([*examples, "print(search.best_score_ > 0.8)"])).endswith("True\n")

@@ -8,7 +8,7 @@ from sklearn.metrics import confusion_matrix, log_loss
 from headrace.cli.demo_data import generated_edits
 from headrace.core.errors import InputError
 from headrace.models import load
-from support import headrace_json, python, real_data, write
+from support import headrace_json, in_ci_only, python, real_data, write
 
 EDITS = generated_edits(3000)
 LABELS = ["bot", "minor", "new"]
@@ -60,6 +60,7 @@ def test_the_model_does_not_depend_on_how_runs_are_split(learn, recipe, seed):
     assert sum(losses) / 3000 == pytest.approx(whole["metrics"]["log_loss"])
 
 
+@in_ci_only
 def test_another_process_and_format_give_the_same_model(learn):
     learn("edits", write("e.csv", EDITS))
     write("e.jsonl", EDITS.write_ndjson())

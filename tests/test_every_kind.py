@@ -16,7 +16,7 @@ from headrace.models.loading import restore
 from headrace.reports.export import export_model
 from headrace.reports.html import model_page
 from headrace.storage import Store, state_format
-from support import headrace, need, rows_for, write
+from support import headrace, in_ci_only, need, rows_for, write
 
 HOSTILE = '<script>alert(1)</script><img src="http://127.0.0.1:9/x">$\\bad$'
 every_kind = pytest.mark.parametrize("kind", KINDS)
@@ -118,6 +118,7 @@ def test_exports_work_on_their_own(kind, trained, request):
         assert chosen == load("model").predict(["parcel courier"])["topic"][0]
 
 
+@in_ci_only
 def test_reports_open_with_no_error_or_request_and_data_stays_text(learn):
     need(chromium := shutil.which("chromium") or shutil.which("chromium-browser"), "Chromium")
     for kind in KINDS:

@@ -10,7 +10,7 @@ from headrace.core.errors import InputError
 from headrace.models import load
 from headrace.reports.export import export_model
 from headrace.storage import Store
-from support import THEMES, customers, python, real_data, tickets, write
+from support import THEMES, customers, in_ci_only, python, real_data, tickets, write
 
 
 @pytest.fixture
@@ -58,6 +58,7 @@ def test_an_export_that_needs_gensim_writes_nothing(learn, uninstall):
 
 
 @pytest.mark.parametrize("recipe", ["default", "classic"])
+@in_ci_only
 def test_topics_learn_and_gensims_own_models_predict_without_gensim(learn, gensim, recipe):
     data = {"NLTK_DATA": str(real_data("nltk_data"))} if recipe == "classic" else {}
     # The classic recipe keeps only words that are neither rare nor common.

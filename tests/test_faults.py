@@ -15,7 +15,7 @@ from headrace.models import load
 from headrace.models.kinds import KINDS
 from headrace.storage import Store
 from headrace.storage.workspace import locate_store
-from support import rows_for, write
+from support import in_ci_only, rows_for, write
 from support.faults import start_run
 
 KILLS = int(os.environ.get("HEADRACE_KILLS", "10"))
@@ -23,6 +23,7 @@ KILLS = int(os.environ.get("HEADRACE_KILLS", "10"))
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.usefixtures("either_store")
+@in_ci_only
 def test_a_killed_run_loses_and_repeats_nothing(learn, kind):
     number = list(KINDS).index(kind)
     random, probe = np.random.default_rng(number), rows_for(kind, 50, 999)[0]

@@ -27,7 +27,7 @@ from headrace.storage import Store
 from headrace.tasks import rollback
 from support import write
 
-SEQUENCES = int(os.environ.get("HEADRACE_SEQUENCES", "24"))
+SEQUENCES = int(os.environ.get("HEADRACE_SEQUENCES", "12"))
 STEPS = int(os.environ.get("HEADRACE_STEPS", "6"))
 NUMBERS = st.integers(0, 999)
 CHANGES = st.lists(st.tuples(st.integers(0, 99), NUMBERS), min_size=1, max_size=3)

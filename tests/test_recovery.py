@@ -12,8 +12,10 @@ import pytest
 from filelock import FileLock
 
 from headrace.storage import Store
-from support import eventually, headrace, need, rows_for, write
+from support import eventually, headrace, in_ci_only, need, rows_for, write
 from support.servers import Served, mock_server
+
+pytestmark = in_ci_only
 
 PROJECT = """
 notify = "{notify}"

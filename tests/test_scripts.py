@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from support import tickets, write
+from support import in_ci_only, tickets, write
 
 SCRIPT = """
 import multiprocessing
@@ -17,6 +17,7 @@ print(multiprocessing.get_start_method() == "loky")
 """
 
 
+@in_ci_only
 def test_with_gensims_workers_it_runs_once_and_keeps_its_start_method(gensim):
     write("t.csv", tickets(200))
     script = write("script.py", SCRIPT)

@@ -24,7 +24,7 @@ from headrace.models.kinds import KINDS
 from headrace.storage import Store
 from headrace.storage.workspace import Workspace, locate_store
 from headrace.tasks import notifying
-from support import customers, logins, need, write
+from support import customers, in_ci_only, logins, need, write
 from support.logins import login_server
 from support.servers import mock_server
 
@@ -157,6 +157,7 @@ def test_any_password_reaches_its_server_and_no_output(learn, monkeypatch, capfd
     assert MARK not in "".join([*said, *capfd.readouterr(), caplog.text, stored()])
 
 
+@in_ci_only
 def test_a_model_is_learned_and_used_with_no_trace_of_its_password(learn):
     rows = customers(60).write_csv()
     with mock_server(lambda request: (200, {}, rows * ("t.csv" in request.path))) as (address, _):

@@ -20,6 +20,8 @@ from headrace.storage import Store
 from support import customers, eventually, headrace, headrace_json, in_ci_only, need, python, write
 from support.servers import Served
 
+pytestmark = in_ci_only
+
 FIVE_DONE = [
     (name, "COMPLETED") for name in ("download", "preprocess", "train", "evaluate", "store")
 ]
@@ -178,7 +180,6 @@ def test_a_run_from_the_form_shows_its_tasks_and_artifact(served):
         ] == []
 
 
-@in_ci_only
 def test_scores_follow_every_run_of_their_model_and_the_api_answers(served):
     write("people.csv", table := customers(200))
     pipelines = """

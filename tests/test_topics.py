@@ -19,7 +19,7 @@ from headrace.models.topics.timeline import shares_over_time
 from headrace.models.topics.view import _timeline
 from headrace.storage import Store
 from headrace.storage.upkeep import give_name
-from support import THEMES, headrace, real_data, tickets, write
+from support import THEMES, headrace, in_ci_only, real_data, tickets, write
 
 
 def words_by_id(result):
@@ -35,6 +35,7 @@ def posts():
     return pl.read_ndjson(real_data("20news-train.jsonl.gz"))
 
 
+@in_ci_only
 def test_the_classic_recipe_token_for_token(learn, posts, gensim, monkeypatch):
     monkeypatch.setattr(nltk.data, "path", [folder := str(real_data("nltk_data"))])
     result = learn("topics", real_data("20news-train.jsonl.gz"), recipe="classic")
@@ -201,6 +202,7 @@ def test_dates_that_could_be_read_two_ways_are_not_guessed():
 @pytest.mark.parametrize(
     "options", [{"engine": "gensim"}, {"engine": "gensim", "workers": 2}, {"method": "hdp"}]
 )
+@in_ci_only
 def test_gensim_continues_through_the_same_chain(learn, gensim, options):
     rows = tickets(400)
     first = learn("topics", write("t.csv", rows[:300]), topics=6, truth="theme", **options)

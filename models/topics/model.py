@@ -158,7 +158,7 @@ class TopicsModel(Model):
         corpus = BlockCorpus(self.vocabulary, n_rounds, int(random.integers(2**32)))
         rounds = ScoredRounds(self.topics, corpus, n_topics, self._rehearsed, random, is_first)
         rounds.learn_all(parts, self.workers)
-        unseen = self._unseen(rounds.held, blocks)
+        unseen = self._unseen(rounds.held, parts)
         if len(self.topics.alpha):
             self.inference = self._inference()
             self._score(unseen, samples, live)
@@ -210,14 +210,14 @@ class TopicsModel(Model):
             self._choice = {"topics": chosen, "documents": seen, "curve": curve}
         return int(self._choice["topics"])
 
-    def _unseen(self, held: pl.DataFrame, blocks: Blocks) -> pl.DataFrame:
+    def _unseen(self, held: pl.DataFrame, parts: list[Blocks]) -> pl.DataFrame:
         """One of each held-out document of which no copy has been learned, now or earlier."""
         distinct, firsts, n_held = np.unique(
             hash_documents(held), return_index=True, return_counts=True
         )
         is_unseen, n_given = self._seen.meet(distinct), np.zeros(len(distinct), int)
-        for number in np.flatnonzero(blocks.sizes).tolist():
-            self._seen.meet(hashes := hash_documents(blocks.read(number, ["keys"])))
+        for hashes in self.workers.map(_hash_part, parts):
+            self._seen.meet(hashes)
             places = np.searchsorted(distinct, hashes[np.isin(hashes, distinct)])
             n_given += np.bincount(places, minlength=len(distinct))
         return held.filter(np.isin(np.arange(held.height), firsts[is_unseen & (n_given == n_held)]))
@@ -420,6 +420,11 @@ class TopicsModel(Model):
             "run": self._run,
             "seen": self._seen.to_state(),
         }
+
+
+def _hash_part(part: Blocks) -> Array:
+    numbers = np.flatnonzero(part.sizes).tolist()
+    return np.concatenate([hash_documents(part.read(number, ["keys"])) for number in numbers])
 
 
 MODEL = TopicsModel
