@@ -1,4 +1,4 @@
-"""Kills, races and a full disk. HEADRACE_KILLS=200 makes it the full test."""
+"""Kills, races and a full disk. With HEADRACE_TEST_ALL=1, HEADRACE_KILLS=200 makes it the full test."""
 
 import os
 import resource
