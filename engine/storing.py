@@ -8,7 +8,7 @@ from pathlib import Path
 from ..core.errors import InputError
 from ..core.types import Json
 from ..reports.markdown import artifact_text
-from ..sources.addresses import source_type
+from ..sources.addresses import is_feed
 from ..storage.records import Additions, NewVersion, Retention, Snapshot, groups_of
 from ..storage.state_format import FORMAT
 from ..storage.writing import commit_position, commit_version
@@ -30,7 +30,7 @@ def store(run: Run, evaluation: Evaluation) -> Json:
             _commit(run, evaluation, plan)
         elif plan.way:
             raise out_of_order()
-        elif run.parent is None and source_type(run.settings.source) not in ("api", "stream"):
+        elif run.parent is None and not is_feed(run.settings.source):
             raise InputError(" ".join([f"{run.source} has no rows to learn from.", *plan.notes]))
         elif run.parent and (
             (position := plan.after.stored()).json != run.position or plan.rejects or plan.mended

@@ -42,6 +42,10 @@ def source_type(source: str) -> SourceType:
     return "stream" if "/v2/stream/" in path or path.endswith("/recentchange") else "http"
 
 
+def is_feed(source: str) -> bool:
+    return source_type(source) in ("api", "stream")
+
+
 def anchored(source: str, folder: str) -> str:
     """The source with a relative path made absolute, as seen from `folder`."""
     if source.startswith("sqlite:///"):
@@ -59,7 +63,7 @@ def steady_name(path: str) -> str:
 def source_name(source: str) -> str:
     """A short name: a file's stem, a glob's folder or a wiki's host."""
     address = identity(source).partition("?")[0].rstrip("/")
-    if source_type(source) in ("api", "stream"):
+    if is_feed(source):
         return (urlsplit(address).hostname or "wiki").removesuffix(".org")
     for part in reversed(address.rpartition("@")[2].split("/")):
         if stem := re.split(r"[.*?\[]", part)[0].strip("-_ "):

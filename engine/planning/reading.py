@@ -6,7 +6,7 @@ import numpy as np
 
 from ...models.encoders.base import Encoder
 from ...models.kinds import find_kind
-from ...sources.addresses import source_type
+from ...sources.addresses import is_feed
 from ...sources.delivery import Delivery
 from ...storage.records import RowCounts
 from ..downloading import look, usual_look
@@ -186,7 +186,7 @@ class _Reading:
     def of_everything(self) -> _Reading:
         """A reading of all that the source has, if this is not one and it can give one."""
         run = self._run
-        if self._delivery.is_everything or source_type(run.settings.source) in ("api", "stream"):
+        if self._delivery.is_everything or is_feed(run.settings.source):
             return self
         delivery = look(run, usual_look(run, everything=True))
         reading = _Reading(run, self._encoder, self._start, delivery, is_strict=False)

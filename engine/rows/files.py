@@ -97,8 +97,9 @@ def even_sample(files: Sequence[RowFile], size: int, seed: int) -> pl.DataFrame:
     total = count_rows(files)
     picks = np.random.default_rng(seed).choice(total, min(size, total), replace=False)
     order, found, start = np.argsort(picks), [], 0
+    rising = picks[order]
     for file in files:
-        own = picks[order][slice(*np.searchsorted(picks[order], [start, start + file.rows]))]
+        own = rising[slice(*np.searchsorted(rising, [start, start + file.rows]))]
         found += [copied(file.read()[own - start])] if len(own) else []
         start += file.rows
     return joined(found)[np.argsort(order)] if found else pl.DataFrame()

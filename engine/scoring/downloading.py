@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
 
-from ...sources.addresses import source_type
+from ...sources.addresses import is_feed
 from ...sources.delivery import Delivery, Look
 from ...sources.download import download as look_at_source
 from ...storage.inbox import Inbox
@@ -29,8 +29,7 @@ def download(run: ScoringRun) -> Found:
     if not settings.contact and (contact := run.model.info["settings"].get("contact")):
         settings = settings.model_copy(update={"contact": contact})
     # With no id, the output can only be written whole, which is what a mirror's look is for.
-    is_feed = source_type(settings.source) in ("api", "stream")
-    mirror = settings.mirror or not (ids or start.ids or is_feed)
+    mirror = settings.mirror or not (ids or start.ids or is_feed(settings.source))
     past = start.source | {"mirrored": False} if is_everything else start.source
     delivery = look_at_source(
         settings,
